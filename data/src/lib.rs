@@ -1,0 +1,22 @@
+//! Types, columns and values, as the host and the plugins both hold them.
+//!
+//! The structs that cross the sandbox mirror `wit/types.wit`, so neither side converts them.
+
+pub mod calendar;
+mod column;
+mod convert;
+pub mod copy;
+pub mod decimal;
+mod schema;
+mod suggest;
+pub mod text;
+mod types;
+mod validate;
+mod value;
+
+pub use column::{Column, Values, Varlen, Wide};
+pub use convert::{BadValue, Rounding};
+pub use schema::{Field, NativeType, Schema};
+pub use suggest::{nearest, quoted, suggestion};
+pub use types::{DataType, Decimal, Layout};
+pub use value::{Value, float_text};

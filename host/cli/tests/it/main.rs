@@ -1,0 +1,5 @@
+//! Tests of the real binary, one module a topic.
+
+mod project;
+
+mod docs;

@@ -1,0 +1,1 @@
+//! Database drivers behind one trait: rows in and out as columns.

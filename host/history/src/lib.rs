@@ -1,0 +1,1 @@
+//! Runs, logs and checkpoints, in SQLite.

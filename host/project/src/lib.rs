@@ -1,0 +1,1 @@
+//! Reads a project folder into checked flows, and runs nothing.

@@ -1,0 +1,1 @@
+//! Runs a flow: its parameters, activities, log and history.

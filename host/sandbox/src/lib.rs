@@ -1,0 +1,1 @@
+//! Runs plugins under wasmtime, with their limits, grants and capabilities.

@@ -1,0 +1,1 @@
+//! Activities, triggers and loops: events in, things to start out.

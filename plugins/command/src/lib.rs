@@ -1,0 +1,3 @@
+//! The command stage and activity.
+
+restage_sdk::plugin! {}

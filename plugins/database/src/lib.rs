@@ -1,0 +1,3 @@
+//! The database stage and the sql activity.
+
+restage_sdk::plugin! {}

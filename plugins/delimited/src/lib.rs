@@ -1,0 +1,1 @@
+//! Delimited text to columns and back, for files and commands alike.

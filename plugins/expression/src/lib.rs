@@ -1,0 +1,1 @@
+//! The expression language: one parser, type checker and function table.

@@ -1,0 +1,3 @@
+//! The sequential_file stage.
+
+restage_sdk::plugin! {}

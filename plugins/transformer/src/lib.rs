@@ -1,0 +1,3 @@
+//! The transformer stage.
+
+restage_sdk::plugin! {}
