@@ -9,6 +9,17 @@ pub const INFINITY: i64 = i64::MAX;
 /// As a date or a timestamp, earlier than every other.
 pub const NEGATIVE_INFINITY: i64 = i64::MIN;
 
+/// The dates of the years 1 to 9999.
+pub const COMMON_DATES: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+
+#[rustfmt::skip]
+pub const MONTHS: [&str; 12] = [
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+];
+pub const WEEKDAYS: [&str; 7] =
+    ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
+
 /// Counting from 1 March puts the leap day last. Whole 400-year eras keep the count positive.
 const ERAS: i64 = 30_000;
 const DAYS_PER_ERA: i64 = 146_097;
@@ -57,6 +68,22 @@ pub fn parts(date: i64) -> (i64, u32, u32) {
     let month = (scaled >> 16) - if early { 12 } else { 0 };
     let day = (((scaled & 0xffff) * 31_345) >> 26) + 1;
     ((century * 100 + year) as i64 + i64::from(early) - ERAS * 400, month, day)
+}
+
+/// The days since Sunday, of a finite date.
+#[inline]
+pub fn weekday(date: i64) -> u32 {
+    (date + 4).rem_euclid(7) as u32
+}
+
+/// A finite date's day of the year, from 1.
+pub fn yearday(day: i64) -> u32 {
+    date(parts(day).0, 1, 1).map_or(0, |first| day - first + 1) as u32
+}
+
+/// A finite date's ISO week, which belongs to the year that its Thursday is in.
+pub fn iso_week(date: i64) -> u32 {
+    yearday(date + 3 - i64::from((weekday(date) + 6) % 7)).div_ceil(7)
 }
 
 /// The time of day with these parts, if there is one.

@@ -7,6 +7,7 @@ mod column;
 mod convert;
 pub mod copy;
 pub mod decimal;
+mod pattern;
 mod schema;
 mod suggest;
 pub mod text;
@@ -16,6 +17,7 @@ mod value;
 
 pub use column::{Column, Values, Varlen, Wide};
 pub use convert::{BadValue, Rounding};
+pub use pattern::Pattern;
 pub use schema::{Field, NativeType, Schema};
 pub use suggest::{nearest, quoted, suggestion};
 pub use types::{DataType, Decimal, Layout};
