@@ -141,6 +141,12 @@ impl DataType {
         }
     }
 
+    /// The decimal places of a decimal, and 0 for any other type.
+    #[inline]
+    pub fn scale(self) -> u8 {
+        if let DataType::Decimal(d) = self { d.scale } else { 0 }
+    }
+
     /// The most characters that a text type holds, if it is bounded.
     pub fn max_length(self) -> Option<u32> {
         match self {
