@@ -3,6 +3,7 @@
 //! The structs that cross the sandbox mirror `wit/types.wit`, so neither side converts them.
 
 pub mod calendar;
+pub mod codec;
 mod column;
 mod convert;
 pub mod copy;

@@ -1,3 +1,7 @@
-//! The command stage and activity.
+//! The `command` stage and activity.
 
-restage_sdk::plugin! {}
+mod activity;
+mod script;
+mod shell;
+
+restage_sdk::plugin! { activities: [activity::Settings] }

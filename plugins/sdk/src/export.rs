@@ -109,7 +109,7 @@ fn with_stage<T>(call: impl FnOnce(&mut dyn Stage) -> Result<T>) -> Result<T> {
     STAGE.with_borrow_mut(|stage| call(stage.as_deref_mut().ok_or("the stage was not planned")?))
 }
 
-#[cfg_attr(not(target_arch = "wasm32"), expect(dead_code, reason = "only a component has exports"))]
+#[allow(dead_code, reason = "only a component has exports")]
 struct Component;
 
 #[cfg(target_arch = "wasm32")]

@@ -1,0 +1,36 @@
+//! Finds a job's mistakes without running it.
+
+use restage_data::Schema;
+use restage_sandbox::{Context, Plan, Site, Work};
+
+use crate::graph::Graph;
+use crate::{Job, StageProblem, planning};
+
+/// Every mistake that shows before the sources are opened. Past a stage that has one, columns are
+/// unknown, and later stages are checked as far as that allows.
+pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
+    let Graph { feeds, order, mut problems, .. } = Graph::new(job);
+    let work = Work::new(context.clone(), "", Vec::new());
+    let mut plans: Vec<Option<(Plan, Vec<Schema>)>> = vec![None; job.stages.len()];
+    for stage in order {
+        let spec = &job.stages[stage];
+        let mut report = |problem| problems.push(StageProblem { stage, problem });
+        let schemas = spec.inputs.iter().zip(&feeds[stage]).map(|(input, feed)| {
+            let feed = (*feed)?;
+            let (plan, schemas) = plans[feed.stage].as_ref()?;
+            let output =
+                planning::find_output(&job.stages[feed.stage].name, plan, feed.output, input);
+            output.map(|output| schemas[output].clone()).map_err(&mut report).ok()
+        });
+        let schemas = schemas.map(|schema| schema.unwrap_or_else(Schema::unknown)).collect();
+        match planning::plan(spec, schemas, &Site::new(&spec.name, work.clone(), None)) {
+            Ok(planned) => {
+                plans[stage] =
+                    Some((planned.plan.clone(), planning::planned_schemas(&planned.plan)))
+            }
+            Err(found) => found.into_iter().for_each(report),
+        }
+    }
+    problems.sort_by_key(|problem| problem.stage);
+    problems
+}

@@ -1,0 +1,192 @@
+//! Starts each pipeline of a job as soon as it can run.
+//!
+//! A pipeline that leads to an input which is not ready (a lookup's stream, before its reference
+//! has ended) waits. If everything waits, as when a stream splits and meets again, one pipeline
+//! runs anyway and spools the rows for such inputs. So no job deadlocks, and few spool.
+
+mod stages;
+mod wanted;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread::{self, Scope};
+
+use anyhow::{Result, ensure};
+use restage_sandbox::{Spool, Work};
+
+use crate::graph::Port;
+use crate::node::{Link, Node, Side};
+use crate::pipeline::{self, Crew, Producer};
+use crate::step::{Sink, Step, Waiting};
+use crate::{Job, Progress};
+use stages::Stages;
+
+/// Runs every stage to its end, and returns the number of rows written.
+pub fn run(work: &Arc<Work>, job: &Job, progress: &Progress) -> Result<u64> {
+    let crew = Crew::new(work.context.workers, work.context.cancel.clone());
+    let mut schedule = Schedule {
+        stages: Stages::new(work, job, progress)?,
+        work,
+        spools: BTreeMap::new(),
+        begun: BTreeSet::new(),
+    };
+    thread::scope(|scope| schedule.drive(&crew, scope).unwrap_or_else(|error| crew.fail(error)));
+    crew.outcome()?;
+    ensure!(schedule.stages.are_done(), "some stages never ran, which is a fault in Restage");
+    Ok(schedule
+        .stages
+        .nodes()
+        .filter(|(_, node)| node.plan.writes)
+        .map(|(_, node)| node.accepted.load(Ordering::Relaxed))
+        .sum())
+}
+
+/// Something that gets a thread.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Task {
+    /// Waits for a filter program to print its header.
+    Announce(usize),
+    Read(usize),
+    Replay(Port),
+}
+
+struct Schedule<'a> {
+    stages: Stages<'a>,
+    work: &'a Work,
+    spools: BTreeMap<Port, Arc<Waiting>>,
+    begun: BTreeSet<Task>,
+}
+
+impl Schedule<'_> {
+    fn drive<'s>(&mut self, crew: &'s Crew, scope: &'s Scope<'s, '_>) -> Result<()> {
+        let (sender, ended) = mpsc::channel();
+        let mut running = BTreeSet::new();
+        loop {
+            self.work.context.cancel.check()?;
+            self.stages.advance()?;
+            let (mut now, waiting): (Vec<_>, Vec<_>) = self
+                .possible()
+                .into_iter()
+                .partition(|task| self.is_live(*task) || !self.would_spool(*task));
+            if now.iter().chain(&running).all(|task| self.is_live(*task)) {
+                now.extend(waiting.first());
+            }
+            for task in now {
+                let (work, sender) = (self.prepare(task, crew), sender.clone());
+                crew.spawn(scope, work, move || sender.send(task).unwrap_or_default())?;
+                running.insert(task);
+            }
+            if running.is_empty() {
+                return Ok(());
+            }
+            running.remove(&ended.recv()?);
+        }
+    }
+
+    /// The tasks that have what they need, and have not begun.
+    fn possible(&self) -> Vec<Task> {
+        let announcing = self
+            .stages
+            .nodes()
+            .filter(|(_, node)| node.schemas.get().is_none())
+            .map(|(stage, _)| Task::Announce(stage));
+        let reading = self
+            .stages
+            .nodes()
+            .filter(|(_, node)| node.can_read())
+            .map(|(stage, _)| Task::Read(stage));
+        let complete = self.spools.iter().filter(|(port, waiting)| {
+            waiting.is_complete.load(Ordering::SeqCst) && self.ready(**port).is_some()
+        });
+        announcing
+            .chain(reading)
+            .chain(complete.map(|(port, _)| Task::Replay(*port)))
+            .filter(|task| !self.begun.contains(task))
+            .collect()
+    }
+
+    /// Whether the task serves a program that is being fed. It cannot wait, and may be waiting.
+    fn is_live(&self, task: Task) -> bool {
+        matches!(task, Task::Announce(stage) | Task::Read(stage) if self.stages.node(stage).is_some_and(|node| node.is_live()))
+    }
+
+    /// The stage, if it can take rows on this input now.
+    fn ready(&self, port: Port) -> Option<&Arc<Node>> {
+        self.stages.node(port.stage).filter(|node| node.is_ready_for(port.input))
+    }
+
+    fn would_spool(&self, task: Task) -> bool {
+        match task {
+            Task::Announce(_) => false,
+            Task::Read(stage) => self.blocks_below(stage, Side::Reading),
+            Task::Replay(port) => self.blocks_below(port.stage, Side::Input(port.input)),
+        }
+    }
+
+    fn blocks_below(&self, stage: usize, side: Side) -> bool {
+        let links = self
+            .stages
+            .node(stage)
+            .filter(|node| node.emits_during(side))
+            .into_iter()
+            .flat_map(|node| &node.links);
+        let mut readers =
+            links.flat_map(|link| &link.readers).filter(|port| !self.spools.contains_key(port));
+        readers.any(|port| {
+            self.ready(*port).is_none() || self.blocks_below(port.stage, Side::Input(port.input))
+        })
+    }
+
+    fn prepare<'s>(
+        &mut self,
+        task: Task,
+        crew: &'s Crew,
+    ) -> Box<dyn FnOnce() -> Result<()> + Send + 's> {
+        self.begun.insert(task);
+        let producer = match task {
+            Task::Announce(stage) => {
+                let node = self.stages.planned(stage);
+                return Box::new(move || node.announce());
+            }
+            Task::Read(stage) => Producer::Stage(self.step(stage, Side::Reading)),
+            Task::Replay(port) => Producer::Spool(
+                self.spools[&port].clone(),
+                Sink::Stage(self.step(port.stage, Side::Input(port.input)), port.input),
+            ),
+        };
+        Box::new(move || pipeline::run(crew, producer))
+    }
+
+    /// The tree from one side of a stage down.
+    fn step(&mut self, stage: usize, side: Side) -> Step {
+        let node = self.stages.planned(stage);
+        if !node.is_live() || side == Side::Reading {
+            wanted::settle(&self.stages, &node);
+        }
+        let readers =
+            node.links.iter().enumerate().flat_map(|(link, Link { readers, .. })| {
+                readers.iter().map(move |port| (link, *port))
+            });
+        let branches = node
+            .emits_during(side)
+            .then(|| readers.map(|(link, port)| (link, self.sink(port))).collect());
+        Step::new(node, side, branches)
+    }
+
+    fn sink(&mut self, port: Port) -> Sink {
+        if self.ready(port).is_some() && !self.spools.contains_key(&port) {
+            return Sink::Stage(self.step(port.stage, Side::Input(port.input)), port.input);
+        }
+        let context = &self.work.context;
+        let waiting = self.spools.entry(port).or_insert_with(|| {
+            let spool = Mutex::new(Spool::new(context.scope.scratch()));
+            Arc::new(Waiting {
+                spool,
+                is_complete: AtomicBool::new(false),
+                cancel: context.cancel.clone(),
+            })
+        });
+        Sink::Spool(waiting.clone(), Arc::default())
+    }
+}

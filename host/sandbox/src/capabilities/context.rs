@@ -1,0 +1,80 @@
+//! The run's variables, log and clock.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{Answer, answer};
+use crate::bindings::restage::plugin::context::Host;
+use crate::grants::Need;
+use crate::instance::State;
+use crate::{Cancel, Level, Variable};
+
+impl State {
+    fn may_see(&self, name: &str) -> Result<()> {
+        match name.strip_prefix('$') {
+            Some(variable) if !name.contains('[') => self.granted(Need::Env(variable)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Host for State {
+    fn lookup(&mut self, name: String) -> Result<Option<Variable>> {
+        self.may_see(&name)?;
+        Ok(self.site()?.context().scope.variable(&name))
+    }
+
+    fn names(&mut self) -> Result<Vec<String>> {
+        let names = self.site()?.context().scope.variable_names();
+        Ok(names.into_iter().filter(|name| self.may_see(name).is_ok()).collect())
+    }
+
+    fn log(&mut self, level: Level, message: String) -> Result<()> {
+        self.site().map(|site| site.log(level, &message))
+    }
+
+    fn tracing(&mut self) -> Result<bool> {
+        Ok(self.site()?.context().scope.tracing().content)
+    }
+
+    fn trace(&mut self, content: String) -> Result<()> {
+        if self.tracing()? {
+            let site = self.site()?;
+            site.context().scope.trace(&site.name, &content);
+        }
+        Ok(())
+    }
+
+    fn progress(&mut self, done: u64, total: u64) -> Result<()> {
+        let progress = &self.site()?.progress;
+        progress[0].store(done.min(total), Ordering::Relaxed);
+        progress[1].store(total, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn set_user_status(&mut self, status: String) -> Result<()> {
+        self.site().map(|site| site.context().scope.set_user_status(&status))
+    }
+
+    fn now(&mut self) -> Result<(i64, i32)> {
+        let now = jiff::ZonedDateTime::now();
+        Ok((now.timestamp().as_microsecond(), now.offset().seconds()))
+    }
+
+    fn workers(&mut self) -> Result<u32> {
+        Ok(self.site()?.context().workers as u32)
+    }
+
+    fn sleep(&mut self, milliseconds: u32) -> Answer<()> {
+        let until = Instant::now() + Duration::from_millis(milliseconds.into());
+        answer(|| {
+            while let Some(left) = until.checked_duration_since(Instant::now()) {
+                self.site()?.check()?;
+                std::thread::sleep(left.min(Cancel::PATIENCE));
+            }
+            Ok(())
+        })
+    }
+}

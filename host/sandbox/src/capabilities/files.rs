@@ -1,0 +1,103 @@
+//! Finding, reading and staging files.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use wasmtime::component::Resource;
+
+use super::streams::{Reader, Writer};
+use super::{Answer, answer};
+use crate::bindings::restage::plugin::files::{Host, WriteOptions};
+use crate::grants::Need;
+use crate::instance::State;
+
+impl State {
+    /// The path from the project folder, if the plugin may read it.
+    fn readable(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        let path = self.site()?.context().root.join(path);
+        self.permit(Need::Read(&path))?;
+        Ok(path)
+    }
+}
+
+impl Host for State {
+    fn find(&mut self, pattern: String) -> Answer<Vec<String>> {
+        answer(|| {
+            if self.readable(&pattern)?.exists() {
+                return Ok(vec![pattern]);
+            }
+            let found = matching_files(&self.site()?.context().root, &pattern)?;
+            found.iter().try_for_each(|file| self.readable(file).map(drop))?;
+            Ok(found)
+        })
+    }
+
+    fn size(&mut self, path: String) -> Answer<Option<u64>> {
+        answer(|| match self.readable(&path)?.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            about => Ok(Some(about.with_context(|| format!("cannot read {path}"))?.len())),
+        })
+    }
+
+    fn read(&mut self, path: String) -> Answer<Resource<Reader>> {
+        answer(|| {
+            let reader =
+                open(&self.readable(&path)?).with_context(|| format!("cannot read {path}"))?;
+            Ok(self.table.push(reader)?)
+        })
+    }
+
+    fn write(&mut self, path: String, options: WriteOptions) -> Answer<Resource<Writer>> {
+        answer(|| {
+            let target = self.site()?.context().root.join(&path);
+            let work = &self.permit(Need::Write(&target))?.work;
+            let staged = work
+                .publication
+                .stage(&target, options, &work.context)
+                .with_context(|| format!("cannot write {path}"))?;
+            Ok(self.table.push(Writer(staged))?)
+        })
+    }
+}
+
+fn open(path: &Path) -> Result<Reader> {
+    let file = File::open(path)?;
+    let about = file.metadata()?;
+    ensure!(!about.is_dir(), "it is a folder; to read the files in it, end the path with /*.csv");
+    // Pipes and the kernel's own files do not know their length.
+    Ok(match about.len() {
+        end @ 1.. if about.is_file() => Reader::File { file: Arc::new(file), offset: 0, end },
+        _ => Reader::Stream(Box::new(file)),
+    })
+}
+
+/// The files that a glob matches, in order of name, and relative to `root` if the glob is.
+/// As in a shell, `*` passes over hidden files, which staged targets are.
+pub fn matching_files(root: &Path, pattern: &str) -> Result<Vec<String>> {
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let rooted = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
+    let paths = glob::glob_with(&rooted.to_string_lossy(), options)
+        .with_context(|| format!("`{pattern}` is not a valid pattern"))?;
+    let mut files = Vec::new();
+    for path in paths {
+        let path = path?;
+        if !path.is_dir() {
+            let shown = path
+                .strip_prefix(root)
+                .ok()
+                .filter(|_| Path::new(pattern).is_relative())
+                .unwrap_or(&path);
+            files.push(
+                shown
+                    .to_str()
+                    .with_context(|| format!("the name of {} is not UTF-8", path.display()))?
+                    .into(),
+            );
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,138 @@
+//! Bytes from and to files and programs.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use wasmtime::component::Resource;
+
+use super::{Answer, answer};
+use crate::bindings::restage::plugin::streams::{Host, HostBlock, HostReader, HostWriter};
+use crate::instance::State;
+use crate::{Site, limits};
+
+pub enum Block {
+    /// Read by whichever worker gets it.
+    InFile {
+        file: Arc<File>,
+        offset: u64,
+        size: usize,
+    },
+    Fetched(Vec<u8>),
+}
+
+pub enum Reader {
+    /// A plain file, as long as it was when opened.
+    File {
+        file: Arc<File>,
+        offset: u64,
+        end: u64,
+    },
+    Stream(Box<dyn Read + Send>),
+}
+
+/// A file or a program that takes bytes.
+pub trait Sink: Send + Sync {
+    fn write(&self, bytes: &[u8], site: &Site) -> Result<()>;
+    fn close(&self) -> Result<()>;
+}
+
+#[derive(Clone)]
+pub struct Writer(pub Arc<dyn Sink>);
+
+impl Reader {
+    fn cut(&mut self, most: u64) -> Result<Option<Block>> {
+        let block = match self {
+            Reader::File { file, offset, end } => {
+                let size = most.min(*end - *offset);
+                *offset += size;
+                Block::InFile { file: file.clone(), offset: *offset - size, size: size as usize }
+            }
+            Reader::Stream(stream) => {
+                let mut bytes = Vec::with_capacity(most as usize);
+                stream.take(most).read_to_end(&mut bytes)?;
+                Block::Fetched(bytes)
+            }
+        };
+        Ok((block.size() > 0).then_some(block))
+    }
+}
+
+impl Block {
+    fn size(&self) -> usize {
+        match self {
+            Block::InFile { size, .. } => *size,
+            Block::Fetched(bytes) => bytes.len(),
+        }
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        match self {
+            Block::InFile { file, offset, size } => {
+                let mut bytes = vec![0; *size];
+                file.read_exact_at(&mut bytes, *offset)
+                    .context("the file changed or failed while it was read")?;
+                Ok(bytes)
+            }
+            Block::Fetched(bytes) => Ok(bytes.clone()),
+        }
+    }
+}
+
+impl Host for State {}
+
+impl HostBlock for State {
+    fn size(&mut self, block: Resource<Block>) -> Result<u32> {
+        Ok(self.table.get(&block)?.size() as u32)
+    }
+
+    fn bytes(&mut self, block: Resource<Block>) -> Answer<Vec<u8>> {
+        let block = self.table.get(&block)?;
+        answer(|| block.bytes())
+    }
+
+    fn drop(&mut self, block: Resource<Block>) -> Result<()> {
+        Ok(self.table.delete(block).map(drop)?)
+    }
+}
+
+impl HostReader for State {
+    fn cut(&mut self, reader: Resource<Reader>, size: u32) -> Answer<Option<Resource<Block>>> {
+        ensure!((1..=limits::BLOCK_BYTES).contains(&size), "it asks for a block of {size} bytes");
+        answer(|| {
+            let block = self.table.get_mut(&reader)?.cut(size.into())?;
+            Ok(block.map(|block| self.table.push(block)).transpose()?)
+        })
+    }
+
+    fn drop(&mut self, reader: Resource<Reader>) -> Result<()> {
+        Ok(self.table.delete(reader).map(drop)?)
+    }
+}
+
+impl HostWriter for State {
+    fn write(&mut self, writer: Resource<Writer>, bytes: Vec<u8>) -> Answer<()> {
+        // A failed write traps, so that no plugin can go on to publish the rest.
+        self.wait_for_turn()?;
+        self.table.get(&writer)?.0.write(&bytes, self.site()?).map(Ok)
+    }
+
+    fn close(&mut self, writer: Resource<Writer>) -> Answer<()> {
+        self.table.get(&writer)?.0.close().map(Ok)
+    }
+
+    fn share(&mut self, writer: Resource<Writer>) -> Result<u32> {
+        self.site()?.share(Arc::new(self.table.get(&writer)?.clone()))
+    }
+
+    fn attach(&mut self, shared: u32) -> Result<Resource<Writer>> {
+        let writer = Arc::unwrap_or_clone(self.site()?.attach::<Writer>(shared)?);
+        Ok(self.table.push(writer)?)
+    }
+
+    fn drop(&mut self, writer: Resource<Writer>) -> Result<()> {
+        Ok(self.table.delete(writer).map(drop)?)
+    }
+}

@@ -1,0 +1,97 @@
+//! Turns components into machine code, once for each user and machine.
+
+use std::fs::{self, DirBuilder};
+use std::hash::{Hash, Hasher};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, thread};
+
+use anyhow::Result;
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Config, Engine, ProfilingStrategy};
+
+use crate::bindings::PluginPre;
+use crate::instance::State;
+use crate::{Cancel, capabilities};
+
+/// Compiled code of other versions is removed when it is this old.
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub struct Compiler {
+    linker: Linker<State>,
+    cache: Option<PathBuf>,
+}
+
+impl Compiler {
+    pub fn new() -> Result<Compiler> {
+        let mut config = Config::new();
+        config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        // Registering unwind tables is a good part of a short run, and only profilers need them.
+        config.native_unwind_info(false);
+        if env::var_os("RESTAGE_PERF_MAP").is_some() {
+            config.profiler(ProfilingStrategy::PerfMap);
+        }
+        let engine = Engine::new(&config)?;
+        let clock = engine.weak();
+        thread::Builder::new().name("clock".into()).spawn(move || {
+            while clock.upgrade().map(|engine| engine.increment_epoch()).is_some() {
+                thread::sleep(Cancel::PATIENCE);
+            }
+        })?;
+        Ok(Compiler { linker: capabilities::linker(&engine)?, cache: private_cache() })
+    }
+
+    /// `digest` tells this component from every other of its name.
+    pub fn load(&self, name: &str, digest: u128, component: &[u8]) -> Result<PluginPre<State>> {
+        let engine = self.linker.engine();
+        let mut version = xxhash_rust::xxh3::Xxh3::new();
+        engine.precompile_compatibility_hash().hash(&mut version);
+        let file = self
+            .cache
+            .as_ref()
+            .map(|cache| cache.join(format!("{name}-{digest:x}-{:x}", version.finish())));
+        // SAFETY: only this user can write to the cache, and its files are replaced, never changed.
+        let cached = file
+            .as_ref()
+            .and_then(|file| unsafe { Component::deserialize_file(engine, file) }.ok());
+        let component = match cached {
+            Some(component) => component,
+            None => {
+                let component = Component::new(engine, component)?;
+                // A cache that cannot be written costs time, and nothing else.
+                file.map(|file| store(&file, &component));
+                component
+            }
+        };
+        Ok(PluginPre::new(self.linker.instantiate_pre(&component)?)?)
+    }
+}
+
+/// The folder for compiled code, unless someone else could write to it.
+fn private_cache() -> Option<PathBuf> {
+    let home = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".cache")))?;
+    let folder = home.join("restage/compiled");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    let about = fs::symlink_metadata(&folder).ok()?;
+    (about.uid() == rustix::process::geteuid().as_raw() && about.mode() & 0o022 == 0)
+        .then_some(folder)
+}
+
+fn store(file: &Path, component: &Component) -> Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+    staged.write_all(&component.serialize()?)?;
+    staged.as_file().sync_data()?;
+    staged.persist(file)?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.metadata()?.modified()?.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,98 @@
+//! What a plugin may reach. Anything else is refused, with the line that would allow it.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+
+/// The lists under `[plugins.NAME]` in `restage.toml`.
+#[derive(Clone, Debug, Default)]
+pub struct Grants {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub connections: Vec<String>,
+    /// Whole command lines. Values reach them only as shell variables.
+    pub commands: Vec<String>,
+    pub env: Vec<String>,
+}
+
+/// One thing that a plugin asks for.
+#[derive(Clone, Copy)]
+pub enum Need<'a> {
+    Read(&'a Path),
+    Write(&'a Path),
+    Connection(&'a str),
+    Command(&'a str),
+    Env(&'a str),
+}
+
+impl Grants {
+    pub(crate) fn allow(&self, plugin: &str, root: &Path, need: Need) -> Result<()> {
+        let named = |names: &[String], name: &str| {
+            (names.iter().any(|granted| granted == name), name.to_string())
+        };
+        let within = |folders: &[PathBuf], path: &Path| {
+            let path = real_path(path);
+            let folder = path.parent().unwrap_or(&path);
+            let shown = Path::new(".").join(folder.strip_prefix(real_path(root)).unwrap_or(folder));
+            (
+                folders.iter().any(|granted| path.starts_with(real_path(&root.join(granted)))),
+                shown.display().to_string(),
+            )
+        };
+        let (key, (granted, value)) = match need {
+            Need::Read(path) => ("read", within(&self.read, path)),
+            Need::Write(path) => ("write", within(&self.write, path)),
+            Need::Connection(name) => ("connections", named(&self.connections, name)),
+            Need::Command(line) => ("commands", named(&self.commands, line)),
+            Need::Env(name) => ("env", named(&self.env, name)),
+        };
+        granted.then_some(()).ok_or_else(|| {
+            anyhow!("the plugin `{plugin}` was not granted this; to allow it, add {key} = [{value:?}] under [plugins.{plugin}] in restage.toml")
+        })
+    }
+}
+
+/// Where a path leads once links and `..` are followed, whether or not anything is there yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    const MOST_LINKS: u32 = 40;
+    fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) {
+        for step in path.components() {
+            match step {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                _ => real.push(step),
+            }
+            if *links < MOST_LINKS
+                && let Ok(target) = real.read_link()
+            {
+                *links += 1;
+                real.pop();
+                follow(real, &target, links);
+            }
+        }
+    }
+    let mut real = PathBuf::new();
+    follow(&mut real, &std::path::absolute(path).unwrap_or_else(|_| path.into()), &mut 0);
+    real
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_path_or_link_leads_out_of_a_granted_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        std::fs::create_dir(root.join("open")).unwrap();
+        std::os::unix::fs::symlink("../closed/new.csv", root.join("open/link")).unwrap();
+        let grants = Grants { read: vec!["open".into()], ..Grants::default() };
+        let read = |path: &str| grants.allow("mask", root, Need::Read(&root.join(path)));
+        assert!(read("open/new/../a.csv").is_ok());
+        for path in ["open/../closed/a.csv", "open/link", "opening/a.csv"] {
+            assert!(read(path).unwrap_err().to_string().contains("under [plugins.mask]"), "{path}");
+        }
+        assert!(read("open/link").unwrap_err().to_string().contains("read = [\"./closed\"]"));
+        assert!(grants.allow("mask", root, Need::Write(&root.join("open/a.csv"))).is_err());
+    }
+}

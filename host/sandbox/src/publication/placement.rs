@@ -1,0 +1,227 @@
+//! Moves a staged file into its target. Each step can be repeated after a crash.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::journal::{Journal, Record};
+use crate::Context;
+use crate::bindings::restage::plugin::files::{WriteMode, WriteOptions};
+use crate::grants::real_path;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Placement {
+    /// With links followed, so that a link stays a link.
+    pub target: PathBuf,
+    /// Gone once it has been published.
+    pub staged: PathBuf,
+    way: Way,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Way {
+    Replace,
+    Create,
+    Append {
+        header_length: u64,
+        line_end: Vec<u8>,
+    },
+    /// Into a device or a pipe, which must not be replaced.
+    Pour,
+}
+
+impl Placement {
+    pub fn new(target: &Path, options: &WriteOptions, spare_folder: &Path) -> Result<Placement> {
+        let name = format!(".restage-{}.tmp", uuid::Uuid::new_v4().simple());
+        if let Some(special) = fs::metadata(target).ok().filter(|about| !about.is_file()) {
+            ensure!(!special.is_dir(), "it is a folder");
+            return Ok(Placement {
+                target: target.into(),
+                staged: spare_folder.with_file_name(name),
+                way: Way::Pour,
+            });
+        }
+        let way = match options.mode {
+            WriteMode::Overwrite => Way::Replace,
+            WriteMode::Create => Way::Create,
+            WriteMode::Append => Way::Append {
+                header_length: options.header.len() as u64,
+                line_end: options.line_end.clone(),
+            },
+        };
+        let target = real_path(target);
+        let placement = Placement { staged: target.with_file_name(name), target, way };
+        placement.check().map(|()| placement)
+    }
+
+    pub fn name(&self) -> String {
+        self.target.display().to_string()
+    }
+
+    pub fn appends(&self) -> bool {
+        matches!(self.way, Way::Append { .. })
+    }
+
+    /// Whether one would undo the other.
+    pub fn clashes_with(&self, other: &Placement) -> bool {
+        self.target == other.target && self.way != Way::Pour && !(self.appends() && other.appends())
+    }
+
+    /// Finds what would stop it, before anything is published.
+    pub fn check(&self) -> Result<()> {
+        if self.way != Way::Pour && self.target.exists() {
+            ensure!(self.way != Way::Create, "it exists already, and `mode` is \"create\"");
+            rustix::fs::access(&self.target, rustix::fs::Access::WRITE_OK)
+                .map_err(io::Error::from)?;
+        }
+        Ok(())
+    }
+
+    pub fn place(&self, journal: &mut Journal, context: &Context) -> Result<()> {
+        if !self.staged.try_exists()? {
+            return Ok(());
+        }
+        match &self.way {
+            Way::Replace => {
+                return fs::rename(&self.staged, &self.target)
+                    .map_err(Into::into)
+                    .and_then(|()| sync_folder_of(&self.target));
+            }
+            Way::Create => ensure!(self.link()?, "it exists already, and `mode` is \"create\""),
+            Way::Append { .. } if self.link()? => {}
+            Way::Append { .. } => self.append(journal, context)?,
+            Way::Pour => drop(io::copy(
+                &mut File::open(&self.staged)?,
+                &mut OpenOptions::new().append(true).open(&self.target)?,
+            )?),
+        }
+        Ok(fs::remove_file(&self.staged)?)
+    }
+
+    /// Makes the staged file the target, unless there is another.
+    fn link(&self) -> Result<bool> {
+        if self.target.exists() {
+            return Ok(self.is_linked());
+        }
+        match fs::hard_link(&self.staged, &self.target) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+            linked => linked
+                .map_err(Into::into)
+                .and_then(|()| sync_folder_of(&self.target))
+                .map(|()| true),
+        }
+    }
+
+    fn is_linked(&self) -> bool {
+        fs::metadata(&self.staged).is_ok_and(|staged| staged.nlink() > 1)
+    }
+
+    fn append(&self, journal: &mut Journal, context: &Context) -> Result<()> {
+        let mut target = self.open_target()?;
+        while let Err(busy) = target.try_lock() {
+            match busy {
+                TryLockError::WouldBlock => {
+                    context.cancel.check().map(|()| std::thread::sleep(Duration::from_millis(1)))?
+                }
+                TryLockError::Error(error) => return Err(error.into()),
+            }
+        }
+        let mut start = target.metadata()?.len();
+        match journal.appending_at(&self.staged) {
+            Some(earlier) => match self.appended(&target, earlier)? {
+                Appended::Whole => return Ok(target.sync_data()?),
+                Appended::Part => start = earlier,
+                Appended::Unknown => bail!(
+                    "it has changed since an append to it was cut off, so which rows it holds cannot be known"
+                ),
+            },
+            None => {
+                super::refuse_if_cut_off(journal.folder(), &[self.name()])?;
+                journal.add(Record::Appending(self.staged.clone(), start))?;
+                journal.sync()?;
+            }
+        }
+        target.set_len(start)?;
+        let copied = io::copy(&mut self.addition(&target, start)?, &mut target)
+            .and_then(|_| target.sync_data());
+        Ok(copied.inspect_err(|_| drop(target.set_len(start)))?)
+    }
+
+    fn open_target(&self) -> io::Result<File> {
+        OpenOptions::new().read(true).append(true).open(&self.target)
+    }
+
+    /// The bytes to add to a target that is `start` bytes long.
+    fn addition(&self, target: &File, start: u64) -> Result<impl Read + use<>> {
+        let (mut staged, mut joint) = (File::open(&self.staged)?, Vec::new());
+        if let (Way::Append { header_length, line_end }, 1..) = (&self.way, start) {
+            staged.seek(SeekFrom::Start(*header_length))?;
+            let mut last = [0];
+            target.read_exact_at(&mut last, start - 1)?;
+            if line_end.last() != last.first() && staged.metadata()?.len() > *header_length {
+                joint.clone_from(line_end);
+            }
+        }
+        Ok(io::Cursor::new(joint).chain(staged))
+    }
+
+    /// How much of the addition the target holds from `start` on.
+    fn appended(&self, target: &File, start: u64) -> Result<Appended> {
+        if target.metadata()?.len() < start {
+            return Ok(Appended::Unknown);
+        }
+        let mut ours = BufReader::new(self.addition(target, start)?);
+        let mut theirs = BufReader::new(target);
+        theirs.seek(SeekFrom::Start(start))?;
+        loop {
+            let (expected, found) = (ours.fill_buf()?, theirs.fill_buf()?);
+            match expected.len().min(found.len()) {
+                0 => return Ok(if expected.is_empty() { Appended::Whole } else { Appended::Part }),
+                length if expected[..length] != found[..length] => return Ok(Appended::Unknown),
+                length => {
+                    ours.consume(length);
+                    theirs.consume(length);
+                }
+            }
+        }
+    }
+
+    pub fn has_touched_target(&self, journal: &Journal) -> bool {
+        let grown = |start| fs::metadata(&self.target).is_ok_and(|target| target.len() != start);
+        !self.staged.exists()
+            || self.is_linked()
+            || journal.appending_at(&self.staged).is_some_and(grown)
+    }
+
+    /// Undoes an append that was cut short.
+    pub fn take_back(&self, journal: &Journal) -> Result<()> {
+        if let Some(start) = journal
+            .appending_at(&self.staged)
+            .filter(|_| self.staged.exists() && self.target.exists())
+        {
+            let target = self.open_target()?;
+            target.lock()?;
+            if matches!(self.appended(&target, start)?, Appended::Part) {
+                target.set_len(start)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+enum Appended {
+    Whole,
+    /// None or some of it, and nothing else.
+    Part,
+    Unknown,
+}
+
+pub fn sync_folder_of(file: &Path) -> Result<()> {
+    Ok(File::open(file.parent().unwrap_or(file))?.sync_all()?)
+}

@@ -1,0 +1,87 @@
+//! A file that is being written beside its target.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+
+use super::placement::Placement;
+use crate::capabilities::streams::Sink;
+use crate::{Site, lock};
+
+/// The disk is told to start on each piece this long, so that the last sync has little to wait for.
+const WRITE_BACK_BYTES: u64 = 4 << 20;
+
+pub struct StagedFile {
+    pub(super) placement: Placement,
+    file: File,
+    length: Mutex<u64>,
+}
+
+impl StagedFile {
+    pub(super) fn create(placement: Placement, header: &[u8]) -> Result<StagedFile> {
+        let old = fs::metadata(&placement.target).ok().filter(|old| old.is_file());
+        placement.staged.parent().map(fs::create_dir_all).transpose()?;
+        let mode = if old.is_some() { 0o600 } else { 0o666 };
+        let mut file =
+            OpenOptions::new().write(true).create_new(true).mode(mode).open(&placement.staged)?;
+        if let Some(old) = old {
+            // Only root can give a file away, and only a member can give it to a group.
+            fchown(&file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&file, None, Some(old.gid())))
+                .ok();
+            file.set_permissions(old.permissions())?;
+        }
+        file.write_all(header)?;
+        Ok(StagedFile { placement, file, length: Mutex::new(header.len() as u64) })
+    }
+
+    pub(super) fn finish(&self) -> Result<()> {
+        self.file
+            .sync_all()
+            .map_err(anyhow::Error::from)
+            .and_then(|()| self.placement.check())
+            .with_context(|| self.cannot_write())
+    }
+
+    fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.placement.name())
+    }
+}
+
+impl Sink for StagedFile {
+    fn write(&self, bytes: &[u8], _: &Site) -> Result<()> {
+        let mut length = lock(&self.length);
+        (&self.file).write_all(bytes).with_context(|| self.cannot_write())?;
+        let whole_pieces = |length| length / WRITE_BACK_BYTES * WRITE_BACK_BYTES;
+        let from = whole_pieces(*length);
+        *length += bytes.len() as u64;
+        if whole_pieces(*length) > from {
+            start_write_back(&self.file, from, whole_pieces(*length) - from);
+        }
+        Ok(())
+    }
+
+    fn close(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn start_write_back(file: &File, offset: u64, length: u64) {
+    use std::os::fd::AsRawFd;
+    // SAFETY: it takes no pointers. It is only a hint, and the final sync reports any failure.
+    unsafe {
+        libc::sync_file_range(
+            file.as_raw_fd(),
+            offset as _,
+            length as _,
+            libc::SYNC_FILE_RANGE_WRITE,
+        )
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_write_back(_: &File, _: u64, _: u64) {}

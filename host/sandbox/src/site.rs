@@ -1,0 +1,100 @@
+//! What the instances of one stage share, and what the stages of one job do.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result, bail, ensure};
+
+use crate::publication::Publication;
+use crate::sql::Databases;
+use crate::{ConnectionUse, Context, Level, limits, lock};
+
+/// One run of a job, or of an activity.
+pub struct Work {
+    pub context: Context,
+    pub(crate) publication: Publication,
+    pub(crate) databases: Databases,
+}
+
+impl Work {
+    /// `key` names this run, and is the same when it is tried again.
+    pub fn new(context: Context, key: &str, uses: Vec<ConnectionUse>) -> Arc<Work> {
+        let publication = Publication::new(&context.root, key);
+        Arc::new(Work { context, publication, databases: Databases::new(uses) })
+    }
+}
+
+/// A stage or an activity, as all its instances see it.
+pub struct Site {
+    pub name: String,
+    pub work: Arc<Work>,
+    began: Instant,
+    timeout: Option<Duration>,
+    shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+    pub(crate) baton: Mutex<Vec<u8>>,
+    /// How far a source has got, and how far it has to go.
+    pub progress: Arc<[AtomicU64; 2]>,
+    logged: AtomicUsize,
+}
+
+impl Site {
+    pub fn new(name: &str, work: Arc<Work>, timeout: Option<Duration>) -> Arc<Site> {
+        Arc::new(Site {
+            name: name.into(),
+            work,
+            began: Instant::now(),
+            timeout,
+            shared: Mutex::default(),
+            baton: Mutex::default(),
+            progress: Arc::default(),
+            logged: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.work.context
+    }
+
+    /// Whether to go on. Whatever blocks asks this every [`Cancel::PATIENCE`](crate::Cancel::PATIENCE).
+    pub fn check(&self) -> Result<()> {
+        if let Some(timeout) = self.timeout.filter(|timeout| self.began.elapsed() > *timeout) {
+            bail!("it timed out after {timeout:?}");
+        }
+        self.context().cancel.check()
+    }
+
+    /// Logs what a plugin or a program says, up to a limit.
+    pub(crate) fn log(&self, level: Level, message: &str) {
+        const LEAST_COST: usize = 64;
+        let cost = message.len().max(LEAST_COST);
+        let before = self.logged.fetch_add(cost, Ordering::Relaxed);
+        let scope = &self.context().scope;
+        if before + cost <= limits::LOG_BYTES {
+            scope.log(level, &self.name, message);
+        } else if before <= limits::LOG_BYTES {
+            let limit = limits::LOG_BYTES >> 20;
+            scope.log(
+                Level::Warning,
+                &self.name,
+                &format!("its messages pass the limit of {limit} MiB; the rest are left out"),
+            );
+        }
+    }
+
+    /// Lets the other instances reach an object, by the number returned.
+    pub(crate) fn share<T: Any + Send + Sync>(&self, object: Arc<T>) -> Result<u32> {
+        let mut shared = lock(&self.shared);
+        ensure!(shared.len() < limits::HANDLES, "it shares more than {} handles", limits::HANDLES);
+        shared.push(object);
+        Ok(shared.len() as u32 - 1)
+    }
+
+    pub(crate) fn attach<T: Any + Send + Sync>(&self, number: u32) -> Result<Arc<T>> {
+        let object = lock(&self.shared).get(number as usize).cloned();
+        object
+            .and_then(|object| object.downcast().ok())
+            .context("it attaches to something that was not shared")
+    }
+}
