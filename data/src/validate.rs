@@ -42,15 +42,15 @@ impl Varlen {
         {
             return Err("its offsets do not rise from 0 to the length of its bytes");
         }
-        if !is_text || self.bytes.is_ascii() {
-            return Ok(());
-        }
-        match simdutf8::basic::from_utf8(&self.bytes) {
-            Ok(text) if offsets.iter().all(|offset| text.is_char_boundary(*offset as usize)) => {
-                Ok(())
-            }
-            _ => Err("its text is not UTF-8"),
-        }
+        if is_text && !self.is_text() { Err("its text is not UTF-8") } else { Ok(()) }
+    }
+
+    /// Whether each value is UTF-8.
+    pub fn is_text(&self) -> bool {
+        self.bytes.is_ascii()
+            || simdutf8::basic::from_utf8(&self.bytes).is_ok_and(|text| {
+                self.offsets.iter().all(|offset| text.is_char_boundary(*offset as usize))
+            })
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Job, StageProblem, planning};
 /// Every mistake that shows before the sources are opened. Past a stage that has one, columns are
 /// unknown, and later stages are checked as far as that allows.
 pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
-    let Graph { feeds, order, mut problems, .. } = Graph::new(job);
+    let Graph { feeds, readers, order, mut problems, .. } = Graph::new(job);
     let work = Work::new(context.clone(), "", Vec::new());
     let mut plans: Vec<Option<(Plan, Vec<Schema>)>> = vec![None; job.stages.len()];
     for stage in order {
@@ -23,7 +23,8 @@ pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
             output.map(|output| schemas[output].clone()).map_err(&mut report).ok()
         });
         let schemas = schemas.map(|schema| schema.unwrap_or_else(Schema::unknown)).collect();
-        match planning::plan(spec, schemas, &Site::new(&spec.name, work.clone(), None)) {
+        let is_read = !readers[stage].is_empty();
+        match planning::plan(spec, schemas, is_read, &Site::new(&spec.name, work.clone(), None)) {
             Ok(planned) => {
                 plans[stage] =
                     Some((planned.plan.clone(), planning::planned_schemas(&planned.plan)))

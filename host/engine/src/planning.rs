@@ -18,6 +18,7 @@ pub struct Planned {
 pub fn plan(
     stage: &Stage,
     schemas: Vec<Schema>,
+    is_read: bool,
     site: &Arc<Site>,
 ) -> Result<Planned, Vec<Problem>> {
     let inputs = stage.inputs.iter().zip(schemas).map(|(input, schema)| Input {
@@ -30,6 +31,7 @@ pub fn plan(
         name: stage.name.clone(),
         settings: stage.settings.to_string(),
         inputs: inputs.collect(),
+        is_read,
     };
     let attempt = || -> Result<Result<Planned, Vec<Problem>>> {
         let offer = site.context().plugins.offer(Kind::Stage, &stage.type_name)?;

@@ -3,5 +3,6 @@
 mod activity;
 mod script;
 mod shell;
+mod stage;
 
-restage_sdk::plugin! { activities: [activity::Settings] }
+restage_sdk::plugin! { stages: [stage::Settings], activities: [activity::Settings] }

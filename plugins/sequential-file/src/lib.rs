@@ -1,3 +1,8 @@
-//! The sequential_file stage.
+//! The `sequential_file` stage: a source without an input, and a target with one.
 
-restage_sdk::plugin! {}
+mod description;
+mod settings;
+mod source;
+mod target;
+
+restage_sdk::plugin! { stages: [settings::Settings] }

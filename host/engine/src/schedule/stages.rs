@@ -84,7 +84,7 @@ impl<'a> Stages<'a> {
             return Ok(None);
         };
         let site = Site::new(&spec.name, self.work.clone(), spec.timeout);
-        let planned = planning::plan(spec, schemas, &site)?;
+        let planned = planning::plan(spec, schemas, !self.graph.readers[stage].is_empty(), &site)?;
         let links = planning::outputs(&planned.plan).enumerate().map(|(position, output)| {
             let readers = self.graph.readers[stage].iter().filter(|(name, _)| *name == output.name);
             let readers: Vec<_> = readers.map(|(_, port)| *port).collect();

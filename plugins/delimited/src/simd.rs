@@ -1,0 +1,134 @@
+//! Sixteen bytes at a time. This is the crate's only `unsafe`.
+
+#[cfg(target_arch = "wasm32")]
+mod lane {
+    use std::arch::wasm32::{
+        u8x16_bitmask, u8x16_eq, u8x16_splat, v128, v128_load, v128_or, v128_store,
+    };
+
+    #[derive(Clone, Copy)]
+    pub struct Lane(v128);
+
+    impl Lane {
+        #[inline(always)]
+        pub fn load(bytes: &[u8; 16]) -> Lane {
+            // SAFETY: the array has the 16 bytes that are read, and no alignment is needed.
+            Lane(unsafe { v128_load(bytes.as_ptr().cast()) })
+        }
+
+        #[inline(always)]
+        pub fn store(self, bytes: &mut [u8; 16]) {
+            // SAFETY: the array has the 16 bytes that are written, and no alignment is needed.
+            unsafe { v128_store(bytes.as_mut_ptr().cast(), self.0) }
+        }
+
+        /// A bit for each byte that is one of `bytes`, the first byte's lowest.
+        #[inline(always)]
+        pub fn find<const N: usize>(self, bytes: [u8; N]) -> u16 {
+            let mut found = u8x16_splat(0);
+            for byte in bytes {
+                found = v128_or(found, u8x16_eq(self.0, u8x16_splat(byte)));
+            }
+            u8x16_bitmask(found)
+        }
+    }
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+mod lane {
+    #[derive(Clone, Copy)]
+    pub struct Lane([u8; 16]);
+
+    impl Lane {
+        pub fn load(bytes: &[u8; 16]) -> Lane {
+            Lane(*bytes)
+        }
+
+        pub fn store(self, bytes: &mut [u8; 16]) {
+            *bytes = self.0;
+        }
+
+        pub fn find<const N: usize>(self, bytes: [u8; N]) -> u16 {
+            self.0.iter().rev().fold(0, |bits, byte| bits << 1 | u16::from(bytes.contains(byte)))
+        }
+    }
+}
+
+pub use lane::Lane;
+
+/// Four lanes, whose matches fill a `u64`.
+#[derive(Clone, Copy)]
+pub struct Window([Lane; 4]);
+
+impl Window {
+    #[inline(always)]
+    pub fn load(bytes: &[u8; 64]) -> Window {
+        let lanes = bytes.as_chunks().0;
+        let load = |lane: usize| Lane::load(&lanes[lane]);
+        Window([load(0), load(1), load(2), load(3)])
+    }
+
+    #[inline(always)]
+    pub fn find<const N: usize>(self, bytes: [u8; N]) -> u64 {
+        let bits = |lane: usize| u64::from(self.0[lane].find(bytes)) << (16 * lane);
+        bits(0) | bits(1) | bits(2) | bits(3)
+    }
+}
+
+/// The bytes in whole windows, and the rest filled up with `padding`.
+#[inline(always)]
+pub fn windows(bytes: &[u8], padding: u8) -> (&[[u8; 64]], [u8; 64]) {
+    let (whole, rest) = bytes.as_chunks();
+    let mut last = [padding; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    (whole, last)
+}
+
+/// The `N` bytes at a position, if there are so many.
+#[inline(always)]
+pub fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
+    if at < bytes.len().saturating_sub(N - 1) {
+        // SAFETY: `at + N` is at most the length, and an array of bytes needs no alignment.
+        Some(unsafe { &*bytes.as_ptr().add(at).cast() })
+    } else {
+        None
+    }
+}
+
+/// As [`array`], for writing.
+#[inline(always)]
+pub fn array_mut<T, const N: usize>(items: &mut [T], at: usize) -> Option<&mut [T; N]> {
+    if at < items.len().saturating_sub(N - 1) {
+        // SAFETY: `at + N` is at most the length, and an array is aligned as its items are.
+        Some(unsafe { &mut *items.as_mut_ptr().add(at).cast() })
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn arrays_are_those_that_slicing_gives() {
+        for length in 0..20 {
+            let mut bytes: Vec<u8> = (0..length).collect();
+            for at in (0..24).chain(usize::MAX - 9..=usize::MAX) {
+                let plain = bytes.get(at..).and_then(<[u8]>::first_chunk::<8>).copied();
+                assert_eq!(array(&bytes, at).copied(), plain);
+                assert_eq!(array_mut(&mut bytes, at).copied(), plain);
+            }
+        }
+    }
+
+    #[test]
+    fn a_window_finds_what_a_loop_finds() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..200 {
+            let bytes: [u8; 64] = std::array::from_fn(|_| random.u8(0..4));
+            let plain = (0..64).filter(|at| bytes[*at] == 1).map(|at| 1 << at).sum::<u64>();
+            assert_eq!(Window::load(&bytes).find([1]), plain);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Batches to text. Each column is spelled by itself, and the cells are then put into rows.
+
+mod cells;
+mod delimited;
+mod digits;
+
+use restage_sdk::data::{BadValue, Column, DataType, Field, Rounding, Value};
+use restage_sdk::streams::Writer;
+use restage_sdk::{Batch, Result, reject_rows};
+
+use crate::Listed;
+pub use cells::{Texts, interleave};
+pub use delimited::Delimited;
+
+/// How a format lays out its records.
+pub trait Encoder {
+    /// The records of these columns. If it adds to `bad`, they are not used.
+    fn encode(&self, listed: &[Listed], texts: Vec<Texts>, bad: &mut Vec<BadValue>) -> Vec<u8>;
+}
+
+/// Writes batches to a stream.
+pub struct Sink {
+    pub encoder: Box<dyn Encoder>,
+    pub listed: Vec<Listed>,
+    /// For each listed column, its place and type in a batch.
+    pub sources: Vec<(u32, DataType)>,
+    pub stream: Writer,
+}
+
+impl Sink {
+    /// Writes the rows that can be written, and rejects the others.
+    pub fn push(&self, mut batch: Batch) -> Result<()> {
+        loop {
+            let mut bad = Vec::new();
+            let texts = self.listed.iter().zip(&self.sources).map(|(listed, (place, ty))| {
+                let (column, wrong) =
+                    batch.column(*place).convert(*ty, listed.field.ty, Rounding::HalfAway);
+                bad.extend(listed.bad_values(&column, wrong));
+                Texts::of(column, listed, &mut bad)
+            });
+            let text = self.encoder.encode(&self.listed, texts.collect(), &mut bad);
+            if bad.is_empty() {
+                return self.stream.write(&text);
+            }
+            let bad = reject_rows(&batch, bad)?;
+            let good = (0..batch.rows()).filter(|row| bad.binary_search(row).is_err());
+            batch = batch.select(&good.collect::<Vec<_>>());
+        }
+    }
+}
+
+/// A record of the columns' names.
+pub fn header(encoder: &dyn Encoder, columns: &[Listed]) -> Result<Vec<u8>> {
+    let (mut listed, mut texts, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+    for Listed { field, width, .. } in columns {
+        let text =
+            Listed { width: *width, ..Listed::plain(Field::new(&field.name, DataType::TEXT)) };
+        let name = Column::of(DataType::TEXT, [Value::Text(field.name.as_str().into())]);
+        texts.push(Texts::of(name, &text, &mut bad));
+        listed.push(text);
+    }
+    let record = encoder.encode(&listed, texts, &mut bad);
+    bad.first()
+        .map_or(Ok(record), |bad| Err(format!("the header cannot be written: {}", bad.reason)))
+}

@@ -1,0 +1,102 @@
+//! What users write about a file.
+
+use restage_sdk::{ColumnSetting, Planned, Problem, Problems, Request, StageType, Verbatim};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{source, target};
+
+/// Reads files, or, if it has an input, writes one.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// The file. When reading, it may be a pattern such as `in/*.csv`.
+    pub path: String,
+    /// The columns to read or write. By default all of them, and when reading, as text.
+    pub columns: Option<Vec<ColumnSetting>>,
+    /// Whether a line of names comes first. By default it does.
+    pub header: Option<bool>,
+    /// What stands between fields. By default a comma, or when reading, what cuts the header.
+    pub delimiter: Option<String>,
+    /// The character around a field that holds a delimiter: `"` by default, or `""` for none.
+    pub quote: Option<String>,
+    /// Within quotes, the character before a quote that is text. By default a quote is doubled.
+    pub escape: Option<String>,
+    /// The unquoted text that stands for NULL. By default, none at all.
+    pub null: Option<String>,
+    /// What ends a record. By default a line feed, or when reading, any usual line end.
+    pub line_end: Option<String>,
+    /// The format of each date column that has none of its own, such as `%dd/%mm/%yyyy`.
+    pub date_format: Option<String>,
+    /// The same for times, such as `%hh.%nn`.
+    pub time_format: Option<String>,
+    /// The same for timestamps.
+    pub timestamp_format: Option<String>,
+    /// The same for decimals and floats, such as `#.##0,00`.
+    pub decimal_format: Option<Verbatim>,
+    /// When reading: how `columns` are found under a header.
+    pub r#match: Option<Match>,
+    /// When reading: how many lines at the top of each file to pass over.
+    pub skip_lines: Option<u32>,
+    /// When reading: the name of a column to add, with each row's file.
+    pub file_name_column: Option<String>,
+    /// When reading: the name of a column to add, with each row's line.
+    pub line_number_column: Option<String>,
+    /// When writing: what becomes of a file that exists.
+    pub mode: Option<Mode>,
+    /// When writing: whether every value but NULL is quoted.
+    pub quote_all: Option<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Match {
+    Name,
+    Position,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Overwrite,
+    Append,
+    Create,
+}
+
+impl StageType for Settings {
+    const NAME: &str = "sequential_file";
+
+    fn plan(self, request: &Request) -> Result<Planned, Problems> {
+        let input = request.optional_input()?;
+        self.refuse_idle_keys(input.is_some())?;
+        match input {
+            Some(input) => target::plan(self, &input.schema),
+            None => source::plan(self),
+        }
+    }
+}
+
+impl Settings {
+    /// A key that would have no effect is a misunderstanding.
+    fn refuse_idle_keys(&self, writes: bool) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        let mut refuse = |keys: &[(&str, bool)], why: &str| {
+            for (key, _) in keys.iter().filter(|(_, is_set)| *is_set) {
+                problems.add(Problem::new(format!("/{key}"), format!("`{key}` {why}")));
+            }
+        };
+        if writes {
+            let keys = [
+                ("match", self.r#match.is_some()),
+                ("skip_lines", self.skip_lines.is_some()),
+                ("file_name_column", self.file_name_column.is_some()),
+                ("line_number_column", self.line_number_column.is_some()),
+            ];
+            refuse(&keys, "is for reading, and a stage with an `input` writes");
+        } else {
+            let keys = [("mode", self.mode.is_some()), ("quote_all", self.quote_all.is_some())];
+            refuse(&keys, "is for writing, and a stage without an `input` reads");
+        }
+        problems.into_result()
+    }
+}
