@@ -8,6 +8,7 @@ mod column;
 mod convert;
 pub mod copy;
 pub mod decimal;
+pub mod ebcdic;
 mod pattern;
 mod schema;
 mod suggest;

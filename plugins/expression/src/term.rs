@@ -143,6 +143,16 @@ impl Term {
         }
     }
 
+    /// The slots that it reads, each once for each use.
+    pub fn slots(&self) -> Vec<usize> {
+        let (mut slots, mut waiting) = (Vec::new(), vec![self]);
+        while let Some(term) = waiting.pop() {
+            slots.extend(term.as_slot());
+            waiting.extend(term.parts());
+        }
+        slots
+    }
+
     pub fn is_constant(&self) -> bool {
         matches!(self.op, Op::Constant(_))
     }

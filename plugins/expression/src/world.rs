@@ -18,6 +18,9 @@ pub trait World {
     fn log(&self, level: Level, message: &str);
     fn set_user_status(&self, status: &str);
 
+    /// Makes the row's failure the job's, even where bad rows are set aside.
+    fn abort(&self, _message: &str) {}
+
     /// Queues the input row, and returns the queue's length.
     fn save_record(&self) -> Result<i64, String> {
         Err("only a transformer saves records".into())

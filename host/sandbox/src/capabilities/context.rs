@@ -63,6 +63,12 @@ impl Host for State {
         Ok((now.timestamp().as_microsecond(), now.offset().seconds()))
     }
 
+    fn zone_offset(&mut self, zone: String, seconds: i64) -> Result<Option<i32>> {
+        let found =
+            jiff::tz::TimeZone::get(&zone).ok().zip(jiff::Timestamp::from_second(seconds).ok());
+        Ok(found.map(|(zone, instant)| zone.to_offset(instant).seconds()))
+    }
+
     fn workers(&mut self) -> Result<u32> {
         Ok(self.site()?.context().workers as u32)
     }

@@ -6,7 +6,7 @@ use restage_data::{DataType, nearest};
 
 use super::Checker;
 use crate::eval::{Site, check_constants};
-use crate::functions::{self, Body, Function, Parameter, Signature, casts};
+use crate::functions::{self, Body, Function, Parameter, Signature, basic, casts};
 use crate::syntax::Node;
 use crate::term::Kind;
 use crate::{Error, Name, Term};
@@ -80,6 +80,12 @@ impl Checker<'_> {
         name: &Range<usize>,
     ) -> Result<Term, Error> {
         let at_name = |why| Error::new(name.clone(), why);
+        if function.name() == "Status" {
+            let none = "Status needs an Iconv or Oconv before it, in the same expression";
+            arguments = self.conversion.clone().ok_or_else(|| at_name(none.into()))?;
+        } else if let Some(conversion) = basic::conversion(function, &arguments) {
+            self.conversion = Some(conversion);
+        }
         let kind = match (function.body, function.typing, function.signature().result) {
             (Body::Stage(which), ..) => {
                 return self.scope.stage_function(which, arguments).map_err(at_name);

@@ -63,7 +63,7 @@ pub fn compile(
         Purpose::Value(Some(ty)) => ty.scale().max(QUOTIENT_PLACES),
         _ => QUOTIENT_PLACES,
     };
-    let mut checker = Checker { scope, dialect, places, errors: Vec::new() };
+    let mut checker = Checker { scope, dialect, places, conversion: None, errors: Vec::new() };
     let term = match purpose {
         Purpose::Condition => checker.condition(node),
         Purpose::Value(None) => checker.term(node, None),
@@ -79,6 +79,8 @@ struct Checker<'a> {
     scope: &'a mut dyn Scope,
     dialect: Dialect,
     places: u8,
+    /// The arguments of the last `Iconv` or `Oconv`, which `Status` tries again.
+    conversion: Option<Vec<Term>>,
     errors: Vec<Error>,
 }
 

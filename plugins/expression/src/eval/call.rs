@@ -29,6 +29,7 @@ pub enum Stop {
 
 impl Stop {
     pub const OVERFLOW: Stop = Stop::Because("is too large");
+    pub const TOO_LONG: Stop = Stop::Because("is longer than the limit of 16 MiB");
 }
 
 impl From<String> for Stop {
@@ -38,6 +39,12 @@ impl From<String> for Stop {
 }
 
 pub type Outcome<T> = Result<T, Stop>;
+
+/// A count or position from an argument, as near as it can be had.
+#[inline]
+pub fn index(number: i64) -> usize {
+    usize::try_from(number.max(0)).unwrap_or(usize::MAX)
+}
 
 /// The place in an expression where a function is used.
 pub struct Site {
@@ -201,7 +208,7 @@ impl<'a> Call<'a> {
                 let mut text = Text::new(&mut strings.bytes, source);
                 body(self, &mut text)?;
                 if text.is_too_long() {
-                    return Err(Stop::Because("is longer than the limit of 16 MiB"));
+                    return Err(Stop::TOO_LONG);
                 }
                 strings.end_value();
             }
@@ -322,7 +329,7 @@ pub fn check_constants(
     let operands: Vec<_> = arguments.iter().enumerate().map(operand).collect();
     let call = Call { site, columns: &columns, operands: &operands, row: 0, world };
     match call.run(&mut cells::empty(site.result, 1)) {
-        Err(Stop::Misuse(at, why)) if arguments[at].is_constant() && at < spans.len() => {
+        Err(Stop::Misuse(at, why)) if at < spans.len() && arguments[at].is_constant() => {
             Err(crate::Error::new(spans[at].clone(), why))
         }
         _ => Ok(()),

@@ -27,6 +27,10 @@ impl Mask {
         self.0[row] = 0;
     }
 
+    pub fn intersect(&mut self, other: &Mask) {
+        self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= other);
+    }
+
     pub fn subtract(&mut self, other: &Mask) {
         self.0.iter_mut().zip(&other.0).for_each(|(own, other)| *own &= !other);
     }

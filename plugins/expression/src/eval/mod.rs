@@ -10,7 +10,7 @@ mod machine;
 mod mask;
 mod text;
 
-pub use call::{Call, Operand, Outcome, Site, Stop, check_constants};
+pub use call::{Call, Operand, Outcome, Site, Stop, check_constants, index};
 pub use cells::{Gathered, narrowed};
 pub use frame::{Frame, Vector};
 pub use machine::{Machine, Routine};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use restage_data::{Pattern, Value, calendar, copy};
 
+use super::{Outcome, Stop};
 use crate::number::Number;
 
 /// The longest text that a function gives.
@@ -57,20 +58,29 @@ impl<'a> Text<'a> {
         }
     }
 
-    pub fn extend(&mut self, characters: impl IntoIterator<Item = char>) {
+    /// The same as `push`, for the end of a body.
+    #[inline]
+    pub fn give(&mut self, text: &str) -> Outcome<()> {
+        self.push(text);
+        Ok(())
+    }
+
+    pub fn give_chars(&mut self, characters: impl IntoIterator<Item = char>) -> Outcome<()> {
         characters.into_iter().for_each(|character| self.push_char(character));
+        Ok(())
     }
 
     /// Nothing, if `times` is below 1.
-    pub fn repeat(&mut self, text: &str, times: i64) {
+    pub fn repeat(&mut self, text: &str, times: i64) -> Outcome<()> {
         let wanted = (text.len() as u64).saturating_mul(times.max(0) as u64);
         if wanted.saturating_add(self.len() as u64) > MAX_TEXT_BYTES as u64 {
-            self.too_long = true;
+            return Err(Stop::TOO_LONG);
         } else if let [byte] = text.as_bytes() {
             self.bytes.extend(std::iter::repeat_n(*byte, wanted as usize));
         } else if wanted > 0 {
             (0..times).for_each(|_| self.push(text));
         }
+        Ok(())
     }
 
     pub fn push_date(&mut self, pattern: &Pattern, value: i64) -> Result<(), String> {

@@ -48,7 +48,7 @@ pub static TIME_PART: Function = cast(Body::Int(|a| Ok(calendar::split(a.int(0))
 pub static NOT_NULL: Function = cast(Body::Value(|_| {
     Err(Stop::Said("it is declared `not null`, but its value is NULL".into()))
 }))
-.with(Effect::Outside);
+.with(Effect::Noticed);
 
 /// The first argument, a text, in the result's type.
 pub fn read<'a>(a: &Call<'a>) -> Outcome<Value<'a>> {

@@ -17,8 +17,13 @@ fn floats(vector: &Vector) -> Option<&[f64]> {
     if let Values::Float(numbers) = &vector.column.values { Some(numbers) } else { None }
 }
 
-pub fn strings(vector: &Vector) -> Option<&Varlen> {
+fn strings(vector: &Vector) -> Option<&Varlen> {
     if let Values::Varlen(strings) = &vector.column.values { Some(strings) } else { None }
+}
+
+/// Texts in which every character is one byte.
+pub fn ascii(vector: &Vector) -> Option<&Varlen> {
+    strings(vector).filter(|strings| strings.bytes.iter().fold(0, |any, byte| any | byte) < 0x80)
 }
 
 /// A side of one value serves every row.
@@ -32,7 +37,7 @@ fn zip<T: Copy, U>(a: &[T], b: &[T], combine: impl Fn(T, T) -> U) -> Vec<U> {
 }
 
 /// No number's magnitude is above two to this power.
-fn bits(numbers: &[i64]) -> u32 {
+pub fn bits(numbers: &[i64]) -> u32 {
     64 - numbers.iter().fold(0, |any, number| any | (number ^ (number >> 63))).leading_zeros()
 }
 

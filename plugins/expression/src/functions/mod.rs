@@ -1,13 +1,22 @@
 //! The function table. One definition gives a function's type check, its body, its entry in
 //! `docs/functions.md` and its tested example.
 
+pub mod basic;
 pub mod casts;
+mod clock;
+mod conversions;
+mod dates;
+mod encodings;
+mod fields;
 mod kernels;
 mod nulls;
 mod numbers;
 pub mod operators;
 mod patterns;
+mod search;
 mod signature;
+mod text;
+mod utilities;
 
 pub use operators::is_true;
 use restage_data::{DataType, Value, Values};
@@ -22,8 +31,19 @@ use crate::{StageFunction, Term};
 pub const FIELD_MARK: &str = "\u{fe}";
 
 /// The headings of the reference, and their functions.
-const FAMILIES: &[(&str, &[Function])] =
-    &[("Numbers", numbers::FUNCTIONS), ("NULLs", nulls::FUNCTIONS)];
+pub const FAMILIES: &[(&str, &[Function])] = &[
+    ("Text", text::FUNCTIONS),
+    ("Finding and comparing", search::FUNCTIONS),
+    ("Fields", fields::FUNCTIONS),
+    ("Numbers", numbers::FUNCTIONS),
+    ("Dates and times", dates::FUNCTIONS),
+    ("The clock and zones", clock::FUNCTIONS),
+    ("Conversions", conversions::FUNCTIONS),
+    ("Codes and digests", encodings::FUNCTIONS),
+    ("BASIC's formats", basic::FUNCTIONS),
+    ("NULLs and validity", nulls::FUNCTIONS),
+    ("Rows, the run and chance", utilities::FUNCTIONS),
+];
 
 pub fn all() -> impl Iterator<Item = &'static Function> {
     FAMILIES.iter().flat_map(|(_, functions)| *functions)
@@ -38,7 +58,7 @@ pub struct Function {
     signature: &'static str,
     /// What it gives. After ` Example: ` comes an expression, ` gives ` and its value.
     #[cfg(test)]
-    about: &'static str,
+    pub about: &'static str,
     pub body: Body,
     pub kernel: Option<Kernel>,
     /// The type of the result, where that depends on the arguments or on the target.

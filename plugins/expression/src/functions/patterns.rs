@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::eval::{Call, Outcome};
+use crate::eval::{Call, Outcome, Text, index};
 
 /// From `least` to `most` characters of a class, or a literal text.
 enum Part {
@@ -116,4 +116,10 @@ fn cover(parts: &[Part], text: &str) -> Option<Vec<Range<usize>>> {
 
 pub fn matches(a: &Call) -> Outcome<bool> {
     Ok(a.prepared(1, alternatives)?.0.iter().any(|parts| cover(parts, a.text(0)).is_some()))
+}
+
+pub fn match_field(a: &Call, out: &mut Text) -> Outcome<()> {
+    let ranges = a.prepared(1, alternatives)?.0.iter().find_map(|parts| cover(parts, a.text(0)));
+    let taken = ranges.and_then(|ranges| ranges.get(index(a.int(2).saturating_sub(1))).cloned());
+    out.give(taken.map_or("", |range| &a.text(0)[range]))
 }

@@ -1,6 +1,7 @@
 //! Tests of the language as a whole.
 
 mod language;
+mod reference;
 
 use std::cell::RefCell;
 
