@@ -1,5 +1,7 @@
 //! Tests of the language as a whole.
 
+mod functions;
+mod fuzz;
 mod language;
 mod reference;
 
