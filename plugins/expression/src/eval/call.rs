@@ -52,9 +52,11 @@ pub struct Site {
     pub result: DataType,
     /// For each argument, whether it is the same on every row of every batch.
     constant: Vec<bool>,
-    /// For each argument, its last text and what was made of it.
-    prepared: RefCell<Vec<Option<(String, Rc<dyn Any>)>>>,
+    prepared: RefCell<Vec<Option<Prepared>>>,
 }
+
+/// An argument's last text, and what was made of it.
+type Prepared = (String, Rc<dyn Any>);
 
 impl Site {
     pub fn new(function: &'static Function, result: DataType, arguments: &[Term]) -> Site {

@@ -65,11 +65,11 @@ impl Vector {
         found
     }
 
-    fn into_column(self, rows: usize) -> Column {
-        if self.is_constant {
-            return self.column.take(&vec![0; rows]);
+    /// Gives each row a value of its own.
+    pub(super) fn spread(&mut self, rows: usize) {
+        if std::mem::take(&mut self.is_constant) {
+            self.column = Rc::new(self.column.take(&vec![0; rows]));
         }
-        Rc::unwrap_or_clone(self.column)
     }
 }
 
@@ -125,8 +125,9 @@ impl Frame {
         world: &dyn World,
         bad: &mut Vec<BadValue>,
     ) -> Column {
-        let vector = Evaluation { frame: self, world, bad }.vector(term, rows);
-        cells::stored(vector.into_column(self.rows), term.kind.ty())
+        let mut vector = Evaluation { frame: self, world, bad }.vector(term, rows);
+        vector.spread(self.rows);
+        cells::stored(Rc::unwrap_or_clone(vector.column), term.kind.ty())
     }
 
     /// Those of the `rows` for which a condition holds.

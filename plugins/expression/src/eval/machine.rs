@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use restage_data::{Column, DataType, Values};
 
-use super::{Call, Frame, Gathered, Operand, Site, cells};
+use super::{Call, Frame, Gathered, Mask, Operand, Site, cells};
 use crate::World;
 use crate::functions::Effect;
 use crate::term::{Op, Term};
@@ -20,8 +20,8 @@ pub struct Machine {
     registers: Vec<usize>,
     /// The slots that routines read, each with its cell.
     loads: Vec<(usize, usize)>,
-    /// The terms that a frame must derive before it is entered, each with its slot.
-    pub hoisted: Vec<(usize, Term)>,
+    /// The parts of terms that are computed by column, each with its slot.
+    hoisted: Vec<(usize, Term)>,
     next_slot: usize,
     /// The frame's slots have rows without a value.
     wary: bool,
@@ -135,14 +135,21 @@ impl Machine {
         Operand { column, row_mask: usize::MAX, ty: term.kind.ty() }
     }
 
-    /// Makes this the frame whose rows routines read.
+    /// Computes by column all that routines will read of a frame's `rows`.
+    pub fn fill(&self, frame: &mut Frame, rows: &Mask, world: &dyn World) {
+        for (slot, term) in &self.hoisted {
+            frame.derive(*slot, term, rows, world);
+        }
+        let count = frame.rows();
+        for (slot, _) in &self.loads {
+            frame.slots[*slot].vector.spread(count);
+        }
+    }
+
+    /// Makes a frame that has been filled the one whose rows routines read.
     pub fn enter(&mut self, frame: &Frame) {
         for (slot, cell) in &self.loads {
-            let vector = &frame.slots[*slot].vector;
-            self.cells[*cell] = match vector.is_constant {
-                true => Rc::new(vector.column.take(&vec![0; frame.rows()])),
-                false => vector.column.clone(),
-            };
+            self.cells[*cell] = frame.slots[*slot].vector.column.clone();
         }
         self.wary = self.loads.iter().any(|(slot, _)| !frame.slots[*slot].invalid.is_empty());
     }

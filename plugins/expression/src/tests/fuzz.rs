@@ -131,9 +131,7 @@ fn by_row(term: &Term, frame: &mut Frame, rows: &Mask) -> Vec<Option<String>> {
         (0..COLUMNS.len()).map(|at| machine.prepare(&Term::slot(at, column_type(at)))),
     );
     let routine = machine.prepare(term);
-    for (slot, term) in &machine.hoisted {
-        frame.derive(*slot, term, rows, &world);
-    }
+    machine.fill(frame, rows, &world);
     machine.enter(frame);
     let mut value = |row| {
         loads.iter().enumerate().for_each(|(register, load)| machine.assign(register, load, row));

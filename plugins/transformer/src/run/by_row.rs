@@ -45,9 +45,7 @@ impl ByRow {
     }
 
     pub fn prepare(&self, sheet: &mut Sheet, setup: &Setup) {
-        for (slot, term) in &self.state.machine.hoisted {
-            sheet.frame.derive(*slot, term, &sheet.good, &setup.context);
-        }
+        self.state.machine.fill(&mut sheet.frame, &sheet.good, &setup.context);
         sheet.bad.sort_by_key(|value| value.row);
     }
 
@@ -157,9 +155,10 @@ impl Walk<'_> {
         for variable in &self.routines.loop_variables {
             self.assign(variable.register, &variable.initial)?;
         }
-        let (mut iteration, mut fetches) = (0, 0);
+        let (input, mut iteration, mut fetches) = (self.record.clone(), 0, 0);
         while iteration - fetches <= MOST_PASSES {
             iteration += 1;
+            self.turn_to(&input.sheet, input.row);
             self.state.machine.set(ITERATION, iteration);
             // Once saved records have gone out, the input row cannot be taken back.
             let settled = |failure: Failure| if fetches > 0 { failure.of_job() } else { failure };
