@@ -61,6 +61,7 @@ pub use bindings::exports::restage::plugin::stage::{
 };
 pub use bindings::restage::plugin::context::{Level, Variable};
 pub use cancel::Cancel;
+pub use capabilities::counters::Counters;
 pub use capabilities::files::matching_files;
 pub use context::{Connection, Context, Scope, Scratch, Tracing};
 pub use grants::Grants;

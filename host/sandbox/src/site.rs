@@ -7,22 +7,25 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
+use crate::capabilities::relay::Shelves;
 use crate::publication::Publication;
 use crate::sql::Databases;
-use crate::{ConnectionUse, Context, Level, limits, lock};
+use crate::{ConnectionUse, Context, Counters, Level, limits, lock};
 
 /// One run of a job, or of an activity.
 pub struct Work {
     pub context: Context,
     pub(crate) publication: Publication,
     pub(crate) databases: Databases,
+    pub counters: Counters,
 }
 
 impl Work {
     /// `key` names this run, and is the same when it is tried again.
     pub fn new(context: Context, key: &str, uses: Vec<ConnectionUse>) -> Arc<Work> {
         let publication = Publication::new(&context.root, key);
-        Arc::new(Work { context, publication, databases: Databases::new(uses) })
+        let counters = Counters::new(&context.root);
+        Arc::new(Work { context, publication, counters, databases: Databases::new(uses) })
     }
 }
 
@@ -34,6 +37,7 @@ pub struct Site {
     timeout: Option<Duration>,
     shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     pub(crate) baton: Mutex<Vec<u8>>,
+    pub(crate) shelves: Mutex<Shelves>,
     /// How far a source has got, and how far it has to go.
     pub progress: Arc<[AtomicU64; 2]>,
     logged: AtomicUsize,
@@ -48,6 +52,7 @@ impl Site {
             timeout,
             shared: Mutex::default(),
             baton: Mutex::default(),
+            shelves: Mutex::default(),
             progress: Arc::default(),
             logged: AtomicUsize::new(0),
         })

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use wasmtime::component::Resource;
 
-use super::streams::{Reader, Writer};
+use super::streams::{Block, Reader, Writer};
 use super::{Answer, answer};
 use crate::bindings::restage::plugin::files::{Host, WriteOptions};
 use crate::grants::Need;
@@ -47,6 +47,16 @@ impl Host for State {
             let reader =
                 open(&self.readable(&path)?).with_context(|| format!("cannot read {path}"))?;
             Ok(self.table.push(reader)?)
+        })
+    }
+
+    fn open(&mut self, path: String) -> Answer<(Resource<Block>, u64)> {
+        answer(|| {
+            let (place, cannot) = (self.readable(&path)?, || format!("cannot read {path}"));
+            ensure!(place.metadata().with_context(cannot)?.is_file(), "{path} is not a plain file");
+            let file = Arc::new(File::open(place).with_context(cannot)?);
+            let size = file.metadata()?.len();
+            Ok((self.table.push(Block::InFile { file, offset: 0, size: size as usize })?, size))
         })
     }
 

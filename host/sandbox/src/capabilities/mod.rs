@@ -1,9 +1,10 @@
 //! What plugins import, one module an interface of `wit/`.
 
 mod context;
+pub mod counters;
 pub mod files;
 pub mod processes;
-mod relay;
+pub mod relay;
 mod rows;
 pub mod streams;
 

@@ -68,7 +68,18 @@ impl Block {
         }
     }
 
+    fn slice(&self, start: usize, size: usize) -> Result<Block> {
+        ensure!(start.saturating_add(size) <= self.size(), "it ends too soon");
+        Ok(match self {
+            Block::InFile { file, offset, .. } => {
+                Block::InFile { file: file.clone(), offset: offset + start as u64, size }
+            }
+            Block::Fetched(bytes) => Block::Fetched(bytes[start..start + size].to_vec()),
+        })
+    }
+
     fn bytes(&self) -> Result<Vec<u8>> {
+        within_limit(self.size())?;
         match self {
             Block::InFile { file, offset, size } => {
                 let mut bytes = vec![0; *size];
@@ -81,11 +92,32 @@ impl Block {
     }
 }
 
-impl Host for State {}
+fn within_limit(size: usize) -> Result<()> {
+    let most = limits::BLOCK_BYTES as usize;
+    ensure!(size <= most, "one piece of it passes the limit of {} MiB", most >> 20);
+    Ok(())
+}
+
+impl Host for State {
+    fn unzstd(&mut self, bytes: Vec<u8>) -> Answer<Vec<u8>> {
+        answer(|| {
+            let (frames, mut plain) = (zstd::Decoder::with_buffer(bytes.as_slice())?, Vec::new());
+            frames.take(u64::from(limits::BLOCK_BYTES) + 1).read_to_end(&mut plain)?;
+            within_limit(plain.len()).map(|()| plain)
+        })
+    }
+}
 
 impl HostBlock for State {
     fn size(&mut self, block: Resource<Block>) -> Result<u32> {
-        Ok(self.table.get(&block)?.size() as u32)
+        Ok(self.table.get(&block)?.size().try_into().unwrap_or(u32::MAX))
+    }
+
+    fn slice(&mut self, block: Resource<Block>, offset: u64, size: u64) -> Answer<Resource<Block>> {
+        answer(|| {
+            let slice = self.table.get(&block)?.slice(offset as usize, size as usize)?;
+            Ok(self.table.push(slice)?)
+        })
     }
 
     fn bytes(&mut self, block: Resource<Block>) -> Answer<Vec<u8>> {

@@ -18,6 +18,7 @@ use crate::bindings::restage::plugin::files::WriteOptions;
 use crate::{Context, Work, lock, sql};
 use journal::{Intent, Journal, Record};
 use placement::Placement;
+pub(crate) use placement::sync_folder_of;
 use staged::StagedFile;
 
 /// Dropping it discards what was staged, unless publishing has begun.

@@ -139,6 +139,17 @@ impl Batch {
         Ok(Arc::new(view.whole.take(selection)))
     }
 
+    /// The same rows, keeping alive no others.
+    pub fn gathered(&self) -> Result<Batch> {
+        let mut batch = Batch::new(self.rows);
+        for (index, ty) in self.types().enumerate() {
+            let whole = ty.map(|_| self.column(index)).transpose()?;
+            batch.size += whole.as_deref().map_or(0, Column::size);
+            batch.columns.push(ty.zip(whole.map(|whole| View { whole, selection: None })));
+        }
+        Ok(batch)
+    }
+
     pub fn has_nulls(&self, index: usize) -> bool {
         self.view(index).is_ok_and(|view| {
             view.whole.has_nulls()
