@@ -6,6 +6,7 @@
 mod activity;
 mod cancel;
 mod capabilities;
+mod coding;
 mod compile;
 mod context;
 mod grants;

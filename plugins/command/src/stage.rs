@@ -1,7 +1,7 @@
 //! A command as a stage: rows go to its standard input and come from its standard output.
 
 use restage_delimited::read::{self, Feed, Header, Heading, Reader, Sample};
-use restage_delimited::write::{self, Sink};
+use restage_delimited::write::{self, Encoder, Sink};
 use restage_delimited::{Columns, Listed, Marks};
 use restage_sdk::context::{self, Level};
 use restage_sdk::data::Schema;
@@ -148,6 +148,7 @@ impl Stage for Command {
                 encoder: Box::new(self.encoder()),
                 listed,
                 sources,
+                encoding: None,
                 stream: Writer::attach(shared),
             }
         });

@@ -22,6 +22,8 @@ pub struct Columns {
     pub rest: Option<usize>,
     /// Every column of a file must be among those listed.
     pub complete: bool,
+    /// In a `not null` text column, what would be NULL is empty text.
+    pub required_text_may_be_empty: bool,
     /// The names of the columns to add with each row's file and line.
     pub file_name: Option<String>,
     pub line_number: Option<String>,

@@ -1,17 +1,29 @@
 //! What users write about a file.
 
-use restage_sdk::{ColumnSetting, Planned, Problem, Problems, Request, StageType, Verbatim};
+use restage_delimited::read::rejects_schema;
+use restage_sdk::data::Schema;
+use restage_sdk::{ColumnSetting, Plan, Planned, Problem, Problems, Request, StageType, Verbatim};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{source, target};
+use crate::schema_file::Deferred;
+use crate::source::Source;
+use crate::target::Target;
 
 /// Reads files, or, if it has an input, writes one.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
-    /// The file. When reading, it may be a pattern such as `in/*.csv`.
+    /// The file, or when reading, a pattern such as `in/*.csv`. `.gz` and `.zst` are compressed.
     pub path: String,
+    /// How records are laid out. By default they are delimited.
+    pub format: Option<FileFormat>,
+    /// Such as `windows-1252`, `utf-16` or `ibm037`. By default UTF-8, or what a byte-order mark says.
+    pub encoding: Option<String>,
+    /// A DataStage schema file, which gives the columns and the keys that are not set here.
+    pub schema_file: Option<String>,
+    /// What the widths of a fixed-width file count. By default characters.
+    pub widths_in: Option<WidthsIn>,
     /// The columns to read or write. By default all of them, and when reading, as text.
     pub columns: Option<Vec<ColumnSetting>>,
     /// Whether a line of names comes first. By default it does.
@@ -50,6 +62,21 @@ pub struct Settings {
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+pub enum FileFormat {
+    Delimited,
+    Fixed,
+    Jsonl,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum WidthsIn {
+    Characters,
+    Bytes,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Match {
     Name,
     Position,
@@ -69,10 +96,21 @@ impl StageType for Settings {
     fn plan(self, request: &Request) -> Result<Planned, Problems> {
         let input = request.optional_input()?;
         self.refuse_idle_keys(input.is_some())?;
-        match input {
-            Some(input) => target::plan(self, &input.schema),
-            None => source::plan(self),
-        }
+        let input = input.map(|input| &input.schema);
+        let source = |schema| Plan::source(schema).rejecting(rejects_schema()).parallel(true);
+        let target = input.map(|input| Plan::target(input).parallel(true));
+        Ok(match (self.schema_file.clone(), input.zip(target)) {
+            (Some(path), target) => {
+                let settings = request.settings.clone();
+                let plan = target.map_or_else(|| source(Schema::unknown()), |(_, plan)| plan);
+                plan.run_by(Deferred { path, settings, input: input.cloned(), stage: None })
+            }
+            (None, Some((input, plan))) => plan.run_by(Target::new(self, input)?),
+            (None, None) => {
+                let stage = Source::new(self)?;
+                source(stage.schema()).run_by(stage)
+            }
+        })
     }
 }
 
@@ -96,6 +134,28 @@ impl Settings {
         } else {
             let keys = [("mode", self.mode.is_some()), ("quote_all", self.quote_all.is_some())];
             refuse(&keys, "is for writing, and a stage without an `input` reads");
+        }
+        let quoting = [
+            ("delimiter", self.delimiter.is_some()),
+            ("quote", self.quote.is_some()),
+            ("escape", self.escape.is_some()),
+            ("quote_all", self.quote_all.is_some()),
+            ("match", self.r#match.is_some()),
+        ];
+        if matches!(self.format, Some(FileFormat::Fixed | FileFormat::Jsonl)) {
+            refuse(&quoting, "is for delimited files");
+        }
+        if self.format == Some(FileFormat::Jsonl) {
+            let keys = [("null", self.null.is_some()), ("header", self.header == Some(true))];
+            refuse(&keys, "is not for JSON Lines, which has its own names and NULLs");
+        }
+        if self.schema_file.is_some() {
+            refuse(
+                &[("columns", self.columns.is_some())],
+                "cannot stand beside `schema_file`, which lists them",
+            );
+        } else if self.format != Some(FileFormat::Fixed) {
+            refuse(&[("widths_in", self.widths_in.is_some())], "is for format = \"fixed\"");
         }
         problems.into_result()
     }

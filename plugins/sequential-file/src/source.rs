@@ -2,30 +2,58 @@
 
 use std::collections::VecDeque;
 
-use restage_delimited::read::{self, Delimited, Feed, Header, Heading, Reader, Sample};
-use restage_delimited::{Columns, Marks};
+use restage_delimited::Columns;
+use restage_delimited::read::{
+    Delimited, Feed, Grid, Header, Heading, Layout, Reader, Records, Sample,
+};
+use restage_delimited::spelling::Point;
 use restage_sdk::context::{self, Level};
 use restage_sdk::data::Schema;
-use restage_sdk::{Opening, Part, Plan, Planned, Problem, Problems, Result, Stage, files};
+use restage_sdk::{Opening, Part, Problem, Problems, Result, Stage, files};
+use serde::{Deserialize, Serialize};
 
+use crate::description::{Description, Shape};
+use crate::fixed::Fixed;
+use crate::jsonl::Objects;
 use crate::settings::{Match, Settings};
 
-pub fn plan(settings: Settings) -> Result<Planned, Problems> {
-    let mut columns = settings.columns_to_read()?;
-    columns.file_name.clone_from(&settings.file_name_column);
-    columns.line_number.clone_from(&settings.line_number_column);
-    columns.refuse_repeats().map_err(|why| Problem::new("", why))?;
-    let plan = Plan::source(columns.schema()).rejecting(read::rejects_schema()).parallel(true);
-    let marks = settings.marks()?;
-    Ok(plan.run_by(Source { settings, marks, columns, queue: Queue::default(), reader: None }))
-}
-
-struct Source {
+pub struct Source {
     settings: Settings,
-    marks: Marks,
+    description: Description,
     columns: Columns,
     queue: Queue,
-    reader: Option<Reader<Delimited>>,
+    reader: Option<Reader<AnyRecords>>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum AnyRecords {
+    Delimited(Delimited),
+    Fixed(Fixed),
+    JsonLines(Objects),
+}
+
+impl AnyRecords {
+    fn inner(&self) -> &dyn Records {
+        match self {
+            AnyRecords::Delimited(records) => records,
+            AnyRecords::Fixed(records) => records,
+            AnyRecords::JsonLines(records) => records,
+        }
+    }
+}
+
+impl Records for AnyRecords {
+    fn guess_start(&self, block: &[u8]) -> usize {
+        self.inner().guess_start(block)
+    }
+
+    fn cut<'a>(&'a self, text: &'a [u8], last: bool, spare: &mut Vec<u32>) -> Grid<'a> {
+        self.inner().cut(text, last, spare)
+    }
+
+    fn show(&self, record: &[u8]) -> String {
+        self.inner().show(record)
+    }
 }
 
 /// How far the lead has got.
@@ -41,6 +69,22 @@ struct Queue {
 }
 
 impl Source {
+    pub fn new(settings: Settings) -> Result<Source, Problems> {
+        let mut columns = Columns::declared(settings.columns.as_deref())?;
+        columns.file_name.clone_from(&settings.file_name_column);
+        columns.line_number.clone_from(&settings.line_number_column);
+        columns.refuse_repeats().map_err(|why| Problem::new("", why))?;
+        let description = Description::new(&settings, &mut columns)?;
+        // Neither of these has a way to spell empty text but to leave the field empty.
+        columns.required_text_may_be_empty =
+            settings.schema_file.is_some() || matches!(description.shape, Shape::Fixed(_));
+        Ok(Source { settings, description, columns, queue: Queue::default(), reader: None })
+    }
+
+    pub fn schema(&self) -> Schema {
+        self.columns.schema()
+    }
+
     /// Opens the next file that has records, if there is one.
     fn advance(&mut self) -> Result<()> {
         self.queue.feed = None;
@@ -55,25 +99,51 @@ impl Source {
     }
 
     fn open_file(&mut self, path: &str) -> Result<Option<Feed>> {
-        let stream = files::read(path)?;
-        let mut sample = Sample::read(path, &stream, Some(&self.marks.for_writing().line_end))?;
-        sample.skip_byte_order_mark();
-        let line_end = self.marks.for_reading(sample.text()).line_end;
-        sample.skip_lines(self.settings.skip_lines.unwrap_or(0), &line_end)?;
+        let (stream, mut sample, line_end) = self.description.begin(path)?;
+        if let Some(count) = self.settings.skip_lines {
+            sample
+                .skip_lines(count, line_end.as_ref().ok_or("`skip_lines` needs a `line_end`")?)?;
+        }
+        let mut step = 1;
+        let layout = match (self.description.shape.clone(), line_end) {
+            (Shape::Fixed(mut fixed), line_end) => {
+                fixed.line_end = line_end;
+                fixed.skip_header(&mut sample, self.settings.header);
+                step = fixed.step().unwrap_or(1) as u32;
+                let layout = Layout::new(
+                    &sample,
+                    AnyRecords::Fixed(fixed),
+                    (0..self.columns.listed.len()).collect(),
+                );
+                Some(layout.with_points(&sample, &self.columns, Point::Unknown))
+            }
+            (Shape::JsonLines, Some(line_end)) => {
+                Objects::layout(&sample, line_end, &mut self.columns)?
+                    .map(|layout| layout.map(AnyRecords::JsonLines))
+            }
+            _ => self.delimited(&mut sample)?.map(|layout| layout.map(AnyRecords::Delimited)),
+        };
+        layout.map(|layout| Ok(Feed::new(stream, sample, &layout)?.in_steps_of(step))).transpose()
+    }
+
+    fn delimited(&mut self, sample: &mut Sample) -> Result<Option<Layout<Delimited>>> {
         let heading = match (self.settings.header, self.settings.r#match) {
             (Some(false), _) => Heading::Absent,
             (_, Some(Match::Position)) => Heading::Ignored,
             _ => Heading::Names,
         };
-        let Some(header) = Header::find(&mut sample, &self.marks, heading, &self.columns)? else {
+        let Some(header) = Header::find(sample, &self.description.marks, heading, &self.columns)?
+        else {
             if heading == Heading::Names {
-                context::log(Level::Warning, &format!("{path} is empty: it has not even a header"));
+                context::log(
+                    Level::Warning,
+                    &format!("{} is empty: it has not even a header", sample.name),
+                );
             }
             return Ok(None);
         };
-        header.log_titles(&sample);
-        let layout = header.layout(&mut sample, &mut self.columns)?;
-        Feed::new(stream, sample, &layout).map(Some)
+        header.log_titles(sample);
+        header.layout(sample, &mut self.columns).map(Some)
     }
 }
 
@@ -117,7 +187,7 @@ impl Stage for Source {
             return Ok(None);
         };
         let part = feed.next_part()?;
-        context::progress((*before + feed.done()).min(*through), *total);
+        context::progress((*before + feed.position()).min(*through), *total);
         Ok(part)
     }
 

@@ -1,30 +1,17 @@
 //! Writes the input to a file, which the host publishes once the job has succeeded.
 
-use restage_delimited::read::{Header, Heading, Sample};
-use restage_delimited::write::{Delimited, Sink};
-use restage_delimited::{Columns, Listed, Marks};
+use restage_delimited::read::{Header, Heading};
+use restage_delimited::write::{Delimited, Encoder, Sink};
+use restage_delimited::{Columns, Listed};
 use restage_sdk::data::{DataType, Schema, suggestion};
 use restage_sdk::files::{self, WriteMode, WriteOptions};
 use restage_sdk::streams::Writer;
-use restage_sdk::{Batch, Declaration, Opening, Plan, Planned, Problems, Result, Stage, note};
+use restage_sdk::{Batch, Declaration, Opening, Problems, Result, Stage, note};
 use serde::{Deserialize, Serialize};
 
+use crate::description::{Description, Shape};
+use crate::jsonl::ObjectWriter;
 use crate::settings::{Mode, Settings};
-
-pub fn plan(settings: Settings, input: &Schema) -> Result<Planned, Problems> {
-    let (sources, listed) = chosen_columns(&settings, input)?.into_iter().unzip();
-    let mut columns = Columns { listed, ..Columns::default() };
-    columns.refuse_fixed_width()?;
-    settings.give_formats(&mut columns.listed)?;
-    let marks = settings.marks()?;
-    Ok(Plan::target(input).parallel(true).run_by(Target {
-        settings,
-        marks,
-        columns,
-        sources,
-        sink: None,
-    }))
-}
 
 /// A column's place and type in the input.
 type Source = (u32, DataType);
@@ -73,9 +60,9 @@ fn chosen_columns(settings: &Settings, input: &Schema) -> Result<Vec<(Source, Li
     problems.into_result().map(|()| chosen)
 }
 
-struct Target {
+pub struct Target {
     settings: Settings,
-    marks: Marks,
+    description: Description,
     columns: Columns,
     sources: Vec<Source>,
     sink: Option<Sink>,
@@ -92,8 +79,18 @@ struct Manner {
 }
 
 impl Target {
+    pub fn new(settings: Settings, input: &Schema) -> Result<Target, Problems> {
+        let (sources, listed) = chosen_columns(&settings, input)?.into_iter().unzip();
+        let mut columns = Columns { listed, ..Columns::default() };
+        let description = Description::new(&settings, &mut columns)?;
+        Ok(Target { settings, description, columns, sources, sink: None })
+    }
+
     fn has_header(&self) -> bool {
-        self.settings.header != Some(false)
+        self.settings.header.unwrap_or(match &self.description.shape {
+            Shape::Fixed(fixed) => fixed.has_lines(),
+            _ => true,
+        })
     }
 
     /// The manner of the file that is there, so that appended values go under their own names.
@@ -102,51 +99,66 @@ impl Target {
         if self.settings.mode != Some(Mode::Append) || files::size(path)?.unwrap_or(0) == 0 {
             return Ok(Manner::default());
         }
-        let mut sample =
-            Sample::read(path, &files::read(path)?, Some(&self.marks.for_writing().line_end))?;
-        sample.skip_byte_order_mark();
-        let found = self.marks.for_reading(sample.text()).line_end;
-        let line_end =
-            found.find(sample.text()).map(|(length, taken)| &sample.text()[length..taken]);
+        let (_, mut sample, line_end) = self.description.begin(path)?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let mut manner = Manner { line_end: line_end.map(text), ..Manner::default() };
-        if self.has_header()
-            && let Some(header) =
-                Header::find(&mut sample, &self.marks, Heading::Names, &self.columns)?
-        {
-            let refuse = |why| format!("cannot append to {path}: its header {why}");
-            manner.places = self.columns.places(&header.names).map_err(refuse)?;
-            if let Some(other) =
-                (0..header.names.len()).find(|place| !manner.places.contains(place))
-            {
-                return Err(refuse(format!(
-                    "has the column `{}`, which the rows lack",
-                    header.names[other]
-                )));
+        let first_line = line_end.and_then(|end| end.find(sample.text()));
+        let line_end = first_line.map(|(length, taken)| text(&sample.text()[length..taken]));
+        let mut manner = Manner { line_end, ..Manner::default() };
+        let refuse = |why: &str| format!("cannot append to {path}: its {why}");
+        match &self.description.shape {
+            Shape::Fixed(fixed) => fixed.check_start(&sample, self.has_header()).map_err(refuse)?,
+            Shape::Delimited => {
+                let heading = if self.has_header() { Heading::Names } else { Heading::Absent };
+                let Some(header) =
+                    Header::find(&mut sample, &self.description.marks, heading, &self.columns)?
+                else {
+                    return Ok(manner);
+                };
+                manner.delimiter = Some(text(&header.dialect.delimiter));
+                if self.has_header() {
+                    manner.places = self
+                        .places_under(&header.names)
+                        .map_err(|why| refuse(&format!("header {why}")))?;
+                }
             }
-            manner.delimiter = Some(text(&header.dialect.delimiter));
+            Shape::JsonLines => {}
         }
         Ok(manner)
     }
 
-    fn arrange(&self, manner: &Manner) -> (Delimited, Vec<Listed>, Vec<Source>) {
-        let mut marks = self.marks.clone();
+    fn places_under(&self, names: &[String]) -> Result<Vec<usize>> {
+        let places = self.columns.places(names)?;
+        match (0..names.len()).find(|place| !places.contains(place)) {
+            Some(other) => Err(format!("has the column `{}`, which the rows lack", names[other])),
+            None => Ok(places),
+        }
+    }
+
+    /// The columns in the file's order, and what writes them.
+    fn arrange(&self, manner: &Manner) -> (Box<dyn Encoder>, Vec<Listed>, Vec<Source>) {
+        let mut marks = self.description.marks.clone();
         marks.delimiter = marks.delimiter.or(manner.delimiter.clone());
         marks.line_end = marks.line_end.or(manner.line_end.clone());
+        let dialect = marks.for_writing();
+        let encoder: Box<dyn Encoder> = match self.description.shape.clone() {
+            Shape::Delimited => {
+                Box::new(Delimited { dialect, quote_all: self.settings.quote_all == Some(true) })
+            }
+            Shape::JsonLines => Box::new(ObjectWriter { line_end: dialect.line_end.bytes }),
+            Shape::Fixed(mut fixed) => {
+                if fixed.has_ascii_lines() {
+                    fixed.line_end = Some(dialect.line_end);
+                }
+                Box::new(fixed)
+            }
+        };
         let mut order: Vec<usize> = (0..self.sources.len()).collect();
         order.sort_by_key(|column| manner.places.get(*column));
         let (listed, sources) = order
             .iter()
             .map(|column| (self.columns.listed[*column].clone(), self.sources[*column]))
             .unzip();
-        (
-            Delimited {
-                dialect: marks.for_writing(),
-                quote_all: self.settings.quote_all == Some(true),
-            },
-            listed,
-            sources,
-        )
+        (encoder, listed, sources)
     }
 }
 
@@ -161,21 +173,26 @@ impl Stage for Target {
                 Some(Mode::Create) => WriteMode::Create,
             },
             header: if self.has_header() { encoder.header(&listed)? } else { Vec::new() },
-            line_end: encoder.dialect.line_end.bytes,
+            line_end: encoder.line_end().into(),
         };
-        note::write(&Manner {
-            stream: files::write(&self.settings.path, &options)?.share(),
-            ..manner
-        })
+        let stream = files::write_encoded(
+            &self.settings.path,
+            &options,
+            self.description.encoding.as_deref(),
+        )?;
+        note::write(&Manner { stream: stream.share(), ..manner })
     }
 
     fn open(&mut self, opening: Opening) -> Result<()> {
         let manner: Manner = note::read(&opening.note)?;
         let (encoder, listed, sources) = self.arrange(&manner);
+        let is_unicode = |name: &String| name.to_ascii_lowercase().starts_with("utf");
+        let encoding = self.description.encoding.clone().filter(|name| !is_unicode(name));
         self.sink = Some(Sink {
-            encoder: Box::new(encoder),
+            encoder,
             listed,
             sources,
+            encoding,
             stream: Writer::attach(manner.stream),
         });
         Ok(())

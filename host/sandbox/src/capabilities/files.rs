@@ -11,6 +11,7 @@ use wasmtime::component::Resource;
 use super::streams::{Block, Reader, Writer};
 use super::{Answer, answer};
 use crate::bindings::restage::plugin::files::{Host, WriteOptions};
+use crate::coding::{Charset, Coding};
 use crate::grants::Need;
 use crate::instance::State;
 
@@ -20,6 +21,24 @@ impl State {
         let path = self.site()?.context().root.join(path);
         self.permit(Need::Read(&path))?;
         Ok(path)
+    }
+
+    fn open(&mut self, path: &str, coding: &Coding) -> Result<Resource<Reader>> {
+        let reader =
+            open(&self.readable(path)?, coding).with_context(|| format!("cannot read {path}"))?;
+        Ok(self.table.push(reader)?)
+    }
+
+    fn stage(
+        &mut self,
+        path: &str,
+        options: WriteOptions,
+        coding: Coding,
+    ) -> Result<Resource<Writer>> {
+        let target = self.site()?.context().root.join(path);
+        let work = &self.permit(Need::Write(&target))?.work;
+        let staged = work.publication.stage(&target, options, coding, &work.context);
+        Ok(self.table.push(Writer(staged.with_context(|| format!("cannot write {path}"))?))?)
     }
 }
 
@@ -43,11 +62,7 @@ impl Host for State {
     }
 
     fn read(&mut self, path: String) -> Answer<Resource<Reader>> {
-        answer(|| {
-            let reader =
-                open(&self.readable(&path)?).with_context(|| format!("cannot read {path}"))?;
-            Ok(self.table.push(reader)?)
-        })
+        answer(|| self.open(&path, &Coding::default()))
     }
 
     fn open(&mut self, path: String) -> Answer<(Resource<Block>, u64)> {
@@ -61,26 +76,45 @@ impl Host for State {
     }
 
     fn write(&mut self, path: String, options: WriteOptions) -> Answer<Resource<Writer>> {
+        answer(|| self.stage(&path, options, Coding::default()))
+    }
+
+    fn read_decoded(&mut self, path: String, encoding: Option<String>) -> Answer<Resource<Reader>> {
+        answer(|| self.open(&path, &Coding::new(path.as_ref(), encoding.as_deref())?))
+    }
+
+    fn write_encoded(
+        &mut self,
+        path: String,
+        options: WriteOptions,
+        encoding: Option<String>,
+    ) -> Answer<Resource<Writer>> {
+        answer(|| self.stage(&path, options, Coding::new(path.as_ref(), encoding.as_deref())?))
+    }
+
+    fn code_page(&mut self, encoding: String) -> Answer<Option<Vec<Option<char>>>> {
+        answer(|| Ok(Charset::named(&encoding)?.code_page()))
+    }
+
+    fn unencodable(&mut self, encoding: String, text: String) -> Answer<Vec<u32>> {
         answer(|| {
-            let target = self.site()?.context().root.join(&path);
-            let work = &self.permit(Need::Write(&target))?.work;
-            let staged = work
-                .publication
-                .stage(&target, options, &work.context)
-                .with_context(|| format!("cannot write {path}"))?;
-            Ok(self.table.push(Writer(staged))?)
+            let mut positions = Vec::new();
+            Charset::named(&encoding)?.encode_with(&text, |at, _| positions.push(at as u32));
+            Ok(positions)
         })
     }
 }
 
-fn open(path: &Path) -> Result<Reader> {
-    let file = File::open(path)?;
+fn open(path: &Path, coding: &Coding) -> Result<Reader> {
+    let file = Arc::new(File::open(path)?);
     let about = file.metadata()?;
     ensure!(!about.is_dir(), "it is a folder; to read the files in it, end the path with /*.csv");
     // Pipes and the kernel's own files do not know their length.
     Ok(match about.len() {
-        end @ 1.. if about.is_file() => Reader::File { file: Arc::new(file), offset: 0, end },
-        _ => Reader::Stream(Box::new(file)),
+        end @ 1.. if about.is_file() && coding.is_plain(&file) => {
+            Reader::File { file, offset: 0, end }
+        }
+        _ => Reader::Decoded { stream: coding.decode(file.clone())?, file },
     })
 }
 

@@ -1,7 +1,7 @@
 //! Bytes from and to files and programs.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
@@ -30,11 +30,21 @@ pub enum Reader {
         offset: u64,
         end: u64,
     },
+    /// What is made of a file's bytes, as they come.
+    Decoded {
+        file: Arc<File>,
+        stream: Box<dyn Read + Send>,
+    },
     Stream(Box<dyn Read + Send>),
 }
 
 /// A file or a program that takes bytes.
 pub trait Sink: Send + Sync {
+    /// Does to the bytes what need not wait for their turn.
+    fn prepare(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(bytes)
+    }
+
     fn write(&self, bytes: &[u8], site: &Site) -> Result<()>;
     fn close(&self) -> Result<()>;
 }
@@ -50,7 +60,7 @@ impl Reader {
                 *offset += size;
                 Block::InFile { file: file.clone(), offset: *offset - size, size: size as usize }
             }
-            Reader::Stream(stream) => {
+            Reader::Decoded { stream, .. } | Reader::Stream(stream) => {
                 let mut bytes = Vec::with_capacity(most as usize);
                 stream.take(most).read_to_end(&mut bytes)?;
                 Block::Fetched(bytes)
@@ -139,6 +149,14 @@ impl HostReader for State {
         })
     }
 
+    fn position(&mut self, reader: Resource<Reader>) -> Result<u64> {
+        Ok(match self.table.get_mut(&reader)? {
+            Reader::File { offset, .. } => *offset,
+            Reader::Decoded { file, .. } => file.stream_position().unwrap_or(0),
+            Reader::Stream(_) => 0,
+        })
+    }
+
     fn drop(&mut self, reader: Resource<Reader>) -> Result<()> {
         Ok(self.table.delete(reader).map(drop)?)
     }
@@ -147,6 +165,7 @@ impl HostReader for State {
 impl HostWriter for State {
     fn write(&mut self, writer: Resource<Writer>, bytes: Vec<u8>) -> Answer<()> {
         // A failed write traps, so that no plugin can go on to publish the rest.
+        let bytes = self.table.get(&writer)?.0.prepare(bytes)?;
         self.wait_for_turn()?;
         self.table.get(&writer)?.0.write(&bytes, self.site()?).map(Ok)
     }

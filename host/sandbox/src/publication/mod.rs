@@ -4,6 +4,7 @@
 //! down what is about to happen, commits the databases, and then moves the files into place. If it
 //! is cut off, the journal lets a later try of the same job finish it, and never repeat it.
 
+mod joint;
 mod journal;
 mod placement;
 mod staged;
@@ -14,7 +15,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context as _, Result, bail, ensure};
 use serde_json::Value;
 
-use crate::bindings::restage::plugin::files::WriteOptions;
+use crate::bindings::restage::plugin::files::{WriteMode, WriteOptions};
+use crate::coding::Coding;
 use crate::{Context, Work, lock, sql};
 use journal::{Intent, Journal, Record};
 use placement::Placement;
@@ -54,19 +56,23 @@ impl Publication {
         &self,
         target: &Path,
         options: WriteOptions,
+        coding: Coding,
         context: &Context,
     ) -> Result<Arc<StagedFile>> {
-        let placement = Placement::new(target, &options, &self.folder)?;
+        let coding =
+            if options.mode == WriteMode::Append { coding.continuing(target)? } else { coding };
+        let options = WriteOptions { header: coding.encode_first(&options.header)?, ..options };
+        let placement = Placement::new(target, &options, &coding, &self.folder)?;
         refuse_if_cut_off(&self.folder, &[placement.name()])?;
         let mut files = lock(&self.files);
         let clashes = files.iter().any(|other| other.placement.clashes_with(&placement));
         ensure!(
             !clashes,
-            "another stage of this job writes it too; join their rows with a funnel, or let both append"
+            "another stage of this job writes it too; join their rows with a funnel, or let both append the same columns"
         );
         self.with_journal(|journal| journal.add(Record::Staged(placement.staged.clone())))?;
         context.cancel.check()?;
-        let file = Arc::new(StagedFile::create(placement, &options.header)?);
+        let file = Arc::new(StagedFile::create(placement, &options.header, coding)?);
         files.push(file.clone());
         Ok(file)
     }

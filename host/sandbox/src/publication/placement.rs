@@ -2,16 +2,18 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::joint::Joint;
 use super::journal::{Journal, Record};
 use crate::Context;
 use crate::bindings::restage::plugin::files::{WriteMode, WriteOptions};
+use crate::coding::Coding;
 use crate::grants::real_path;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,16 +30,18 @@ pub struct Placement {
 enum Way {
     Replace,
     Create,
-    Append {
-        header_length: u64,
-        line_end: Vec<u8>,
-    },
+    Append(Joint),
     /// Into a device or a pipe, which must not be replaced.
     Pour,
 }
 
 impl Placement {
-    pub fn new(target: &Path, options: &WriteOptions, spare_folder: &Path) -> Result<Placement> {
+    pub fn new(
+        target: &Path,
+        options: &WriteOptions,
+        coding: &Coding,
+        spare_folder: &Path,
+    ) -> Result<Placement> {
         let name = format!(".restage-{}.tmp", uuid::Uuid::new_v4().simple());
         if let Some(special) = fs::metadata(target).ok().filter(|about| !about.is_file()) {
             ensure!(!special.is_dir(), "it is a folder");
@@ -50,10 +54,7 @@ impl Placement {
         let way = match options.mode {
             WriteMode::Overwrite => Way::Replace,
             WriteMode::Create => Way::Create,
-            WriteMode::Append => Way::Append {
-                header_length: options.header.len() as u64,
-                line_end: options.line_end.clone(),
-            },
+            WriteMode::Append => Way::Append(Joint::new(target, options, coding)?),
         };
         let target = real_path(target);
         let placement = Placement { staged: target.with_file_name(name), target, way };
@@ -65,12 +66,16 @@ impl Placement {
     }
 
     pub fn appends(&self) -> bool {
-        matches!(self.way, Way::Append { .. })
+        matches!(self.way, Way::Append(_))
     }
 
-    /// Whether one would undo the other.
+    /// Whether one would undo the other, which is published later.
     pub fn clashes_with(&self, other: &Placement) -> bool {
-        self.target == other.target && self.way != Way::Pour && !(self.appends() && other.appends())
+        self.target == other.target
+            && match (&self.way, &other.way) {
+                (Way::Append(first), Way::Append(second)) => !second.can_follow(first),
+                (way, _) => *way != Way::Pour,
+            }
     }
 
     /// Finds what would stop it, before anything is published.
@@ -79,6 +84,9 @@ impl Placement {
             ensure!(self.way != Way::Create, "it exists already, and `mode` is \"create\"");
             rustix::fs::access(&self.target, rustix::fs::Access::WRITE_OK)
                 .map_err(io::Error::from)?;
+            if let Way::Append(joint) = &self.way {
+                joint.check_header(&self.target)?;
+            }
         }
         Ok(())
     }
@@ -94,8 +102,8 @@ impl Placement {
                     .and_then(|()| sync_folder_of(&self.target));
             }
             Way::Create => ensure!(self.link()?, "it exists already, and `mode` is \"create\""),
-            Way::Append { .. } if self.link()? => {}
-            Way::Append { .. } => self.append(journal, context)?,
+            Way::Append(_) if self.link()? => {}
+            Way::Append(_) => self.append(journal, context)?,
             Way::Pour => drop(io::copy(
                 &mut File::open(&self.staged)?,
                 &mut OpenOptions::new().append(true).open(&self.target)?,
@@ -142,6 +150,7 @@ impl Placement {
                 ),
             },
             None => {
+                self.check()?;
                 super::refuse_if_cut_off(journal.folder(), &[self.name()])?;
                 journal.add(Record::Appending(self.staged.clone(), start))?;
                 journal.sync()?;
@@ -159,16 +168,14 @@ impl Placement {
 
     /// The bytes to add to a target that is `start` bytes long.
     fn addition(&self, target: &File, start: u64) -> Result<impl Read + use<>> {
-        let (mut staged, mut joint) = (File::open(&self.staged)?, Vec::new());
-        if let (Way::Append { header_length, line_end }, 1..) = (&self.way, start) {
-            staged.seek(SeekFrom::Start(*header_length))?;
-            let mut last = [0];
-            target.read_exact_at(&mut last, start - 1)?;
-            if line_end.last() != last.first() && staged.metadata()?.len() > *header_length {
-                joint.clone_from(line_end);
+        let (mut staged, mut between) = (File::open(&self.staged)?, Vec::new());
+        if let (Way::Append(joint), 1..) = (&self.way, start) {
+            let header_length = staged.seek(SeekFrom::Start(joint.header_length))?;
+            if staged.metadata()?.len() > header_length {
+                between = joint.after(target, start)?;
             }
         }
-        Ok(io::Cursor::new(joint).chain(staged))
+        Ok(io::Cursor::new(between).chain(staged))
     }
 
     /// How much of the addition the target holds from `start` on.

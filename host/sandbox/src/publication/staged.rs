@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 
 use super::placement::Placement;
 use crate::capabilities::streams::Sink;
+use crate::coding::Coding;
 use crate::{Site, lock};
 
 /// The disk is told to start on each piece this long, so that the last sync has little to wait for.
@@ -16,12 +17,17 @@ const WRITE_BACK_BYTES: u64 = 4 << 20;
 
 pub struct StagedFile {
     pub(super) placement: Placement,
+    coding: Coding,
     file: File,
     length: Mutex<u64>,
 }
 
 impl StagedFile {
-    pub(super) fn create(placement: Placement, header: &[u8]) -> Result<StagedFile> {
+    pub(super) fn create(
+        placement: Placement,
+        header: &[u8],
+        coding: Coding,
+    ) -> Result<StagedFile> {
         let old = fs::metadata(&placement.target).ok().filter(|old| old.is_file());
         placement.staged.parent().map(fs::create_dir_all).transpose()?;
         let mode = if old.is_some() { 0o600 } else { 0o666 };
@@ -35,7 +41,7 @@ impl StagedFile {
             file.set_permissions(old.permissions())?;
         }
         file.write_all(header)?;
-        Ok(StagedFile { placement, file, length: Mutex::new(header.len() as u64) })
+        Ok(StagedFile { placement, coding, file, length: Mutex::new(header.len() as u64) })
     }
 
     pub(super) fn finish(&self) -> Result<()> {
@@ -52,6 +58,10 @@ impl StagedFile {
 }
 
 impl Sink for StagedFile {
+    fn prepare(&self, bytes: Vec<u8>) -> Result<Vec<u8>> {
+        self.coding.encode(bytes).with_context(|| self.cannot_write())
+    }
+
     fn write(&self, bytes: &[u8], _: &Site) -> Result<()> {
         let mut length = lock(&self.length);
         (&self.file).write_all(bytes).with_context(|| self.cannot_write())?;

@@ -1,6 +1,6 @@
 //! The lead's side of reading: a look at a text's start, and then its blocks as parts.
 
-use restage_sdk::streams::Reader;
+use restage_sdk::streams::{Block, Reader};
 use restage_sdk::{Part, Result, note};
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ use super::{Layout, MAX_RECORD};
 use crate::LineEnd;
 
 /// A block and what is made of it fit a core's cache. An eighth of this was a third slower.
-pub const BLOCK: u32 = 256 << 10;
+const BLOCK: u32 = 256 << 10;
 
 /// The start of a text, from the first line that has not been dealt with.
 pub struct Sample {
@@ -28,8 +28,10 @@ impl Sample {
     pub fn read(name: &str, stream: &Reader, lines: Option<&LineEnd>) -> Result<Sample> {
         let mut sample = Sample::new(name, Vec::new(), false);
         loop {
-            let block =
-                stream.cut(BLOCK)?.map(|block| block.bytes()).transpose()?.unwrap_or_default();
+            let block = cut(name, stream, BLOCK)?
+                .map(|block| block.bytes())
+                .transpose()?
+                .unwrap_or_default();
             sample.all = block.len() < BLOCK as usize;
             let enough =
                 lines.is_none_or(|end| block.contains(&b'\r') || end.find(&block).is_some());
@@ -77,6 +79,10 @@ impl Sample {
     }
 }
 
+fn cut(name: &str, stream: &Reader, size: u32) -> Result<Option<Block>> {
+    stream.cut(size).map_err(|why| format!("cannot read {name}: {why}"))
+}
+
 /// What a part's note says.
 pub(super) struct Ticket<'a> {
     pub first: bool,
@@ -106,17 +112,16 @@ pub struct Feed {
     layout: Vec<u8>,
     sample: Option<Sample>,
     ended: bool,
-    /// How many bytes have been cut.
+    /// How many bytes have been cut, from the first record on.
     done: u64,
     /// If every record has the same length, that; else 1. Blocks end at its multiples.
     step: u32,
-    /// How many of the bytes cut came before the first record.
-    preface: u64,
+    name: String,
 }
 
 impl Feed {
     pub fn new(stream: Reader, sample: Sample, layout: &Layout<impl Serialize>) -> Result<Feed> {
-        let (done, preface) = (sample.bytes.len() as u64, sample.start as u64);
+        let (done, name) = (sample.text().len() as u64, sample.name.clone());
         Ok(Feed {
             stream,
             layout: note::write(layout)?,
@@ -124,7 +129,7 @@ impl Feed {
             ended: false,
             done,
             step: 1,
-            preface,
+            name,
         })
     }
 
@@ -138,8 +143,9 @@ impl Feed {
         self.ended
     }
 
-    pub fn done(&self) -> u64 {
-        self.done
+    /// How many of the file's own bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.stream.position()
     }
 
     pub fn next_part(&mut self) -> Result<Option<Part>> {
@@ -152,9 +158,9 @@ impl Feed {
         if self.ended {
             return Ok(None);
         }
-        let cut = self.done - self.preface;
-        let size = ((cut + u64::from(BLOCK)).next_multiple_of(self.step.into()) - cut) as u32;
-        let block = self.stream.cut(size)?;
+        let size =
+            ((self.done + u64::from(BLOCK)).next_multiple_of(self.step.into()) - self.done) as u32;
+        let block = cut(&self.name, &self.stream, size)?;
         let got = block.as_ref().map_or(0, |block| block.size());
         self.done += u64::from(got);
         self.ended = got < size;

@@ -207,7 +207,7 @@ impl Header {
             self.dialect.delimiter.clear();
         }
         let records = Delimited { dialect: self.dialect, width, header };
-        Ok(Layout::new(sample, records, columns, places, point))
+        Ok(Layout::new(sample, records, places).with_points(sample, columns, point))
     }
 
     fn check_titles(&self, sample: &Sample) -> Result<()> {

@@ -20,11 +20,11 @@ mod tests;
 use restage_sdk::data::{DataType, Field, Schema};
 use serde::{Deserialize, Serialize};
 
-use crate::Columns;
-use crate::spelling::{Point, shown_point};
-pub use chunk::MAX_RECORD;
+use crate::spelling::{Point, shown, shown_point};
+use crate::{Columns, Listed};
+use chunk::MAX_RECORD;
 pub use delimited::Delimited;
-pub use feed::{BLOCK, Feed, Sample};
+pub use feed::{Feed, Sample};
 pub use grid::{Grid, GridBuilder};
 pub use header::{DELIMITERS, Header, Heading};
 pub use reader::Reader;
@@ -37,6 +37,11 @@ pub trait Records {
     /// The whole records at the start of `text`; if it is the `last`, that is all of it.
     /// `spare` is a buffer that the grid may take.
     fn cut<'a>(&'a self, text: &'a [u8], last: bool, spare: &mut Vec<u32>) -> Grid<'a>;
+
+    /// A record as text, for `reject_record`.
+    fn show(&self, record: &[u8]) -> String {
+        shown(record)
+    }
 }
 
 /// What a worker must know of one text.
@@ -51,41 +56,44 @@ pub struct Layout<R> {
 }
 
 impl<R: Records> Layout<R> {
-    /// The layout of the records that start `sample`, whose numbers show their decimal mark.
-    /// Where they show none, that is `otherwise`.
-    pub fn new(
+    /// The layout of the records that start `sample`, whose decimal mark is the dot.
+    pub fn new(sample: &Sample, records: R, places: Vec<usize>) -> Layout<R> {
+        let places = places.into_iter().map(|place| (place, Point::Dot)).collect();
+        Layout { name: sample.name.clone(), records, places, first_line: sample.line }
+    }
+
+    /// Takes each column's decimal mark from its first numbers, or else from those of the others.
+    /// Where none shows one, it is `otherwise`.
+    pub fn with_points(
+        mut self,
         sample: &Sample,
-        records: R,
         columns: &Columns,
-        places: Vec<usize>,
         otherwise: Point,
     ) -> Layout<R> {
         const BYTES_SEEN: usize = 64 << 10;
-        let text = &sample.text()[..sample.text().len().min(BYTES_SEEN)];
-        let numeric = |(listed, _): &(&crate::Listed, _)| {
-            listed.field.ty.is_number() && listed.format.is_none()
+        let is_plain_number =
+            |listed: &Listed| listed.field.ty.is_number() && listed.format.is_none();
+        let numbers = self
+            .places
+            .iter_mut()
+            .zip(&columns.listed)
+            .filter(|(_, listed)| is_plain_number(listed));
+        let numbers: Vec<_> = numbers.map(|(place, _)| place).collect();
+        let text = &sample.text()
+            [..sample.text().len().min(if numbers.is_empty() { 0 } else { BYTES_SEEN })];
+        let grid =
+            self.records.cut(text, sample.is_all() && text.len() < BYTES_SEEN, &mut Vec::new());
+        let shown_at = |place: usize| {
+            let cells = grid.cells(place);
+            let points = (0..grid.rows).filter_map(|row| shown_point(&cells.value(row)?));
+            points.reduce(Point::and)
         };
-        let mut shown = vec![[false; 2]; places.len()];
-        if columns.listed.iter().zip(0..).any(|column| numeric(&column)) {
-            let grid =
-                records.cut(text, sample.is_all() && text.len() < BYTES_SEEN, &mut Vec::new());
-            for (_, column) in columns.listed.iter().zip(0..).filter(numeric) {
-                let cells = grid.cells(places[column]);
-                for point in (0..grid.rows).filter_map(|row| shown_point(&cells.value(row)?)) {
-                    shown[column][usize::from(point == Point::Comma)] = true;
-                }
-            }
+        let shown: Vec<_> = numbers.iter().map(|(place, _)| shown_at(*place)).collect();
+        let anywhere = shown.iter().flatten().copied().reduce(Point::and);
+        for ((_, point), own) in numbers.into_iter().zip(shown) {
+            *point = own.or(anywhere).unwrap_or(otherwise);
         }
-        let anywhere = [0, 1].map(|point| shown.iter().any(|column| column[point]));
-        let points =
-            shown.iter().map(|own| match if own.contains(&true) { *own } else { anywhere } {
-                [true, false] => Point::Dot,
-                [false, true] => Point::Comma,
-                [true, true] => Point::PerhapsComma,
-                [false, false] => otherwise,
-            });
-        let places = places.into_iter().zip(points).collect();
-        Layout { name: sample.name.clone(), records, places, first_line: sample.line }
+        self
     }
 }
 

@@ -9,7 +9,7 @@ use super::convert::Strip;
 use super::feed::Ticket;
 use super::{Grid, Layout, Records};
 use crate::Columns;
-use crate::spelling::{Spelling, shown};
+use crate::spelling::Spelling;
 
 pub struct Reader<R> {
     columns: Columns,
@@ -137,7 +137,11 @@ impl Rows {
         let mut convert = |column: usize| {
             let (listed, (place, point)) = (&columns.listed[column], layout.places[column]);
             let spelling = Spelling { ty: listed.field.ty, format: listed.format.as_ref(), point };
-            let (values, wrong) = Strip::new(&grids, place).convert(spelling, paper);
+            let (mut values, wrong) = Strip::new(&grids, place).convert(spelling, paper);
+            if columns.required_text_may_be_empty && spelling.ty.is_text() && !listed.field.nullable
+            {
+                values.nulls.clear();
+            }
             bad.extend(listed.bad_values(&values, wrong));
             first_of_each_row(&mut bad);
             values
@@ -147,7 +151,7 @@ impl Rows {
             .collect();
         first_of_each_row(&mut bad);
         let with_record = |value: BadValue| {
-            let record = shown(record(&grids, value.row as usize));
+            let record = layout.records.show(record(&grids, value.row as usize));
             (value, record)
         };
         let bad = bad.into_iter().map(with_record).collect();

@@ -7,6 +7,7 @@ mod picture;
 use restage_sdk::Result;
 use restage_sdk::data::Pattern;
 use restage_sdk::data::{Column, DataType, Rounding, Value, Values, quoted, text};
+use serde::{Deserialize, Serialize};
 
 pub use numbers::{Point, shown_point};
 pub use picture::Picture;
@@ -22,7 +23,7 @@ pub enum Format {
     Stored(Storage),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Storage {
     /// Two digits a byte, and then the sign (COMP-3).
     Packed,

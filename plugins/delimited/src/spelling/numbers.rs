@@ -9,9 +9,16 @@ use serde::{Deserialize, Serialize};
 pub enum Point {
     Dot,
     Comma,
-    /// Semicolons cut its fields, as where commas are decimal.
+    /// It has both, or semicolons cut its fields, as where commas are decimal.
     PerhapsComma,
     Unknown,
+}
+
+impl Point {
+    /// What two numbers show together.
+    pub fn and(self, other: Point) -> Point {
+        if self == other { self } else { Point::PerhapsComma }
+    }
 }
 
 /// What may stand between groups of digits, besides the dot and the comma.

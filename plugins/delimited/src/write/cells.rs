@@ -7,6 +7,7 @@ use super::digits;
 use crate::Listed;
 use crate::pen::{Pen, SLACK};
 use crate::simd::{Window, windows};
+use crate::spelling::Format;
 
 /// A column's values as text. The bytes may go on past the last value.
 pub struct Texts {
@@ -23,7 +24,8 @@ impl Texts {
             (None, Values::Varlen(cells)) if ty.is_text() => cells,
             (format, values) => {
                 let column = Column { values, nulls: column.nulls.clone() };
-                let quick = if format.is_none() { quickly(&column, ty) } else { None };
+                let is_plain = matches!(format, None | Some(Format::Stored(_)));
+                let quick = if is_plain { quickly(&column, ty) } else { None };
                 quick.unwrap_or_else(|| plainly(&column, listed, bad))
             }
         };

@@ -36,10 +36,12 @@ impl Encoder for Delimited {
         });
         interleave(&columns.collect::<Vec<_>>(), rows)
     }
-}
 
-impl Delimited {
-    pub fn header(&self, columns: &[Listed]) -> Result<Vec<u8>> {
+    fn line_end(&self) -> &[u8] {
+        &self.dialect.line_end.bytes
+    }
+
+    fn header(&self, columns: &[Listed]) -> Result<Vec<u8>> {
         let names = columns.iter().map(|column| column.field.name.as_str());
         // A reader looks for the delimiter in the header, where no other should stand bare.
         let is_other = |byte| DELIMITERS.contains(&byte) && self.dialect.delimiter != [byte];
@@ -48,7 +50,9 @@ impl Delimited {
             Delimited { dialect: Dialect { null: Vec::new(), ..self.dialect.clone() }, quote_all };
         super::header(&encoder, columns)
     }
+}
 
+impl Delimited {
     /// Whether no value of the column can need quotes, and a NULL needs no text.
     fn is_safe(&self, column: &Listed) -> bool {
         let Dialect { delimiter, quote, null, line_end, .. } = &self.dialect;

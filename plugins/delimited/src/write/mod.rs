@@ -4,9 +4,9 @@ mod cells;
 mod delimited;
 mod digits;
 
-use restage_sdk::data::{BadValue, Column, DataType, Field, Rounding, Value};
+use restage_sdk::data::{BadValue, Column, DataType, Field, Rounding, Value, quoted};
 use restage_sdk::streams::Writer;
-use restage_sdk::{Batch, Result, reject_rows};
+use restage_sdk::{Batch, Result, files, reject_rows};
 
 use crate::Listed;
 pub use cells::{Texts, interleave};
@@ -16,6 +16,10 @@ pub use delimited::Delimited;
 pub trait Encoder {
     /// The records of these columns. If it adds to `bad`, they are not used.
     fn encode(&self, listed: &[Listed], texts: Vec<Texts>, bad: &mut Vec<BadValue>) -> Vec<u8>;
+
+    fn line_end(&self) -> &[u8];
+
+    fn header(&self, columns: &[Listed]) -> Result<Vec<u8>>;
 }
 
 /// Writes batches to a stream.
@@ -24,6 +28,8 @@ pub struct Sink {
     pub listed: Vec<Listed>,
     /// For each listed column, its place and type in a batch.
     pub sources: Vec<(u32, DataType)>,
+    /// The stream's encoding, if it may lack a character.
+    pub encoding: Option<String>,
     pub stream: Writer,
 }
 
@@ -38,7 +44,11 @@ impl Sink {
                 bad.extend(listed.bad_values(&column, wrong));
                 Texts::of(column, listed, &mut bad)
             });
-            let text = self.encoder.encode(&self.listed, texts.collect(), &mut bad);
+            let texts: Vec<Texts> = texts.collect();
+            for (listed, texts) in self.listed.iter().zip(&texts) {
+                bad.extend(self.unencodable(listed, texts)?);
+            }
+            let text = self.encoder.encode(&self.listed, texts, &mut bad);
             if bad.is_empty() {
                 return self.stream.write(&text);
             }
@@ -46,6 +56,22 @@ impl Sink {
             let good = (0..batch.rows()).filter(|row| bad.binary_search(row).is_err());
             batch = batch.select(&good.collect::<Vec<_>>());
         }
+    }
+
+    fn unencodable(&self, listed: &Listed, texts: &Texts) -> Result<Vec<BadValue>> {
+        let Some(encoding) = self.encoding.as_ref().filter(|_| !texts.bytes().is_ascii()) else {
+            return Ok(Vec::new());
+        };
+        let text = simdutf8::basic::from_utf8(texts.bytes()).map_err(|error| error.to_string())?;
+        let bad = files::unencodable(encoding, text)?.into_iter().filter_map(|at| {
+            let row = texts.cells.offsets.partition_point(|start| *start <= at) - 1;
+            let (value, lacking) =
+                (quoted(&text[texts.cells.range(row)]), text[at as usize..].chars().next()?);
+            (!texts.is_null(row)).then(|| {
+                listed.bad_value(row, format!("{value} has `{lacking}`, which {encoding} lacks"))
+            })
+        });
+        Ok(bad.collect())
     }
 }
 

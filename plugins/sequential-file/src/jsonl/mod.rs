@@ -1,0 +1,7 @@
+//! JSON Lines: one object a line.
+
+mod read;
+mod write;
+
+pub use read::Objects;
+pub use write::ObjectWriter;
