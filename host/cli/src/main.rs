@@ -1,3 +1,61 @@
 //! Runs DataStage-style jobs and sequences, with every stage in a WebAssembly sandbox.
+//!
+//! This crate takes arguments in and puts output out, and does nothing else.
 
-fn main() {}
+mod commands;
+mod output;
+mod signals;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Parser;
+use restage_project::Project;
+use restage_runner::Runner;
+use restage_sandbox::Builtin;
+
+/// The system's allocator gives its pages back after each batch, and then faults them in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const BUILTIN: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
+
+/// The exit code of a call that was refused, or of a project that has mistakes.
+const INVALID: u8 = 2;
+
+#[derive(Parser)]
+#[command(name = "restage", version, about)]
+struct Arguments {
+    #[command(flatten)]
+    place: Place,
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+#[derive(clap::Args)]
+struct Place {
+    /// The project's folder [default: the nearest one upward with a restage.toml]
+    #[arg(long, global = true, value_name = "DIR", display_order = 100)]
+    project: Option<PathBuf>,
+}
+
+impl Place {
+    fn root(&self) -> Result<PathBuf> {
+        match &self.project {
+            Some(folder) => Project::root_of(folder),
+            None => Ok(Project::find(&std::env::current_dir()?)?.into()),
+        }
+    }
+
+    fn open(&self) -> Result<Arc<Runner>> {
+        Ok(Runner::open(&self.root()?, BUILTIN)?)
+    }
+}
+
+fn main() -> ExitCode {
+    let Arguments { place, command } = Arguments::parse();
+    command.run(&place).unwrap_or_else(output::report)
+}

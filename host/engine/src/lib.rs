@@ -22,7 +22,7 @@ use restage_sandbox::{ConnectionUse, Context, Work};
 pub use check::check;
 pub use job::{Input, Job, Mistakes, Report, Stage, StageProblem};
 pub use progress::Progress;
-pub use restage_sandbox::publication::{abandon, cut_off, forget};
+pub use restage_sandbox::publication::{abandon, cut_off, forget, guards_against_repeat};
 
 /// Runs the job and publishes its targets.
 ///

@@ -1,1 +1,25 @@
 //! Reads a project folder into checked flows, and runs nothing.
+//!
+//! | Folder | Holds |
+//! | --- | --- |
+//! | `source` | files, their TOML with its spans, and mistakes that point into them |
+//! | `flow` | jobs and sequences |
+//! | `settings` | text with references, and plugins' settings under their schemas |
+//! | `values` | parameters, environment variables, macros and run variables |
+
+mod config;
+mod flow;
+mod index;
+mod project;
+mod settings;
+mod source;
+pub mod values;
+
+pub use config::{Config, Connection, Mail, Plugin};
+pub use flow::{
+    Action, Activities, Activity, Body, Call, Flow, FlowKind, Items, LogLevel, Logging, Loop,
+    Precondition, Stage, Trace,
+};
+pub use project::{Catalog, Offer, OfferKind, Project};
+pub use settings::{Formula, Kind, Link, Lookup, Names, Property, Settings, Value};
+pub use source::{Diagnostic, Mistakes, Source, Span, passwords, read_text};

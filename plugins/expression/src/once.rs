@@ -4,7 +4,7 @@ use restage_data::{DataType, Value};
 
 use crate::check::{self, Dialect};
 use crate::functions::FIELD_MARK;
-use crate::syntax::Shape;
+use crate::syntax::{Node, Operator, Shape};
 use crate::{Error, Expression, Frame, Level, Mask, Name, Purpose, Scope, Term, World};
 
 type Typed = (DataType, Value<'static>);
@@ -29,6 +29,32 @@ impl Expression {
         match bad.into_iter().next() {
             Some(bad) => Err(Error::new(self.0.span.clone(), bad.reason)),
             None => Ok((ty, column.get(ty, 0).into_owned())),
+        }
+    }
+
+    /// The parts whose texts, joined, are its text: the operands of `:`, in the branch that each
+    /// `If` takes. Each has its span.
+    pub fn parts<E>(
+        &self,
+        holds: &dyn Fn(&Expression) -> Result<bool, E>,
+    ) -> Result<Vec<(Expression, std::ops::Range<usize>)>, E> {
+        let parts = |node: &Node| Expression(node.clone()).parts(holds);
+        match &self.0.shape {
+            Shape::Chain(first, rest)
+                if rest.iter().all(|(by, _)| *by == Operator::Concatenate) =>
+            {
+                let operands = [&**first].into_iter().chain(rest.iter().map(|(_, node)| node));
+                Ok(operands.map(parts).collect::<Result<Vec<_>, E>>()?.concat())
+            }
+            Shape::If(branches, otherwise) => {
+                for (condition, branch) in branches {
+                    if holds(&Expression(condition.clone()))? {
+                        return parts(branch);
+                    }
+                }
+                parts(otherwise)
+            }
+            _ => Ok(vec![(self.clone(), self.0.span.clone())]),
         }
     }
 

@@ -23,6 +23,10 @@ impl State {
 impl Host for State {
     fn lookup(&mut self, name: String) -> Result<Option<Variable>> {
         self.may_see(&name)?;
+        if name == "DSStageName" {
+            let text = Some(self.site()?.name.clone());
+            return Ok(Some(Variable { ty: restage_data::DataType::TEXT, text, known: true }));
+        }
         Ok(self.site()?.context().scope.variable(&name))
     }
 

@@ -196,6 +196,14 @@ pub fn forget(root: &Path, key: &str) {
     }
 }
 
+/// Whether the job's record is all that would keep a second try from writing its rows twice. Its
+/// result must then be on the disk before it is forgotten.
+pub fn guards_against_repeat(root: &Path, key: &str) -> bool {
+    let guards = |intent: &Intent| !intent.commits.is_empty() || intent.has_steps();
+    Journal::existing(&folder(root), key)
+        .map_or(true, |journal| journal.is_some_and(|journal| journal.intent().is_some_and(guards)))
+}
+
 /// The targets that are half published by jobs whose keys start this way.
 pub fn cut_off(root: &Path, key_prefix: &str) -> Vec<String> {
     let journals =

@@ -1,0 +1,81 @@
+//! One file a command.
+
+mod call;
+mod check;
+mod explain;
+mod init;
+mod log;
+mod reset;
+mod run;
+mod runs;
+mod steps;
+mod stop;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use restage_history::{History, Run};
+
+use crate::Place;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Init(init::Init),
+    Check(check::Check),
+    Run(run::Run),
+    Explain(explain::Explain),
+    Runs(runs::Runs),
+    Log(log::Log),
+    Steps(steps::Steps),
+    Stop(stop::Stop),
+    Reset(reset::Reset),
+}
+
+impl Command {
+    pub fn run(self, place: &Place) -> Result<ExitCode> {
+        match self {
+            Command::Run(command) => return command.run(place),
+            Command::Init(command) => command.run(place),
+            Command::Check(command) => command.run(place),
+            Command::Explain(command) => command.run(place),
+            Command::Runs(command) => command.run(place),
+            Command::Log(command) => command.run(place),
+            Command::Steps(command) => command.run(place),
+            Command::Stop(command) => command.run(place),
+            Command::Reset(command) => command.run(place),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// The flow and the invocation id of `NAME` or `NAME.ID`.
+fn split_name(name: &str) -> (&str, Option<&str>) {
+    name.split_once('.').map_or((name, None), |(flow, id)| (flow, Some(id)))
+}
+
+// One run in the history.
+#[derive(clap::Args)]
+struct WhichRun {
+    /// A job or sequence, or NAME.ID for one of its invocations
+    name: String,
+    /// The run's number [default: the latest]
+    #[arg(long, value_name = "NUMBER")]
+    run: Option<u64>,
+}
+
+impl WhichRun {
+    fn find(&self, place: &Place) -> Result<(History, Run)> {
+        let (history, (flow, invocation)) =
+            (History::open(&place.root()?)?, split_name(&self.name));
+        let run = match self.run {
+            Some(number) => history.numbered(flow, number)?,
+            None => history.latest(flow, invocation)?,
+        };
+        if let Some(run) = run {
+            return Ok((history, run));
+        }
+        place.open()?.project.ensure_exists(flow)?;
+        let number = self.run.map(|number| format!(" {number}")).unwrap_or_default();
+        anyhow::bail!("the history has no run{number} of {}", self.name)
+    }
+}

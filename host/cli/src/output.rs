@@ -1,0 +1,120 @@
+//! How results, logs and errors are written.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use comfy_table::{CellAlignment, Table, presets};
+use console::Style;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use restage_history::{Entry, EntryKind};
+use restage_project::Mistakes;
+use restage_runner::Observer;
+
+pub fn print(text: impl Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// In one write, and without a panic if nothing reads it any more.
+pub fn note(text: &str) {
+    io::stderr().write_all(format!("{text}\n").as_bytes()).ok();
+}
+
+/// Shows why a command was refused. A pipe that was closed, as by `head`, is no error.
+pub fn report(error: anyhow::Error) -> ExitCode {
+    if error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    {
+        return ExitCode::SUCCESS;
+    }
+    let mistakes = Mistakes::from(error);
+    note(&mistakes.render(console::colors_enabled_stderr()));
+    if mistakes.0.len() > 1 {
+        note(&format!("\n{} mistakes", mistakes.0.len()));
+    }
+    ExitCode::from(crate::INVALID)
+}
+
+/// Writes a run's log to standard error.
+pub struct PlainLog;
+
+impl Observer for PlainLog {
+    fn log(&self, entry: &Entry) {
+        note(&line(entry, false));
+    }
+}
+
+/// A log entry. Its later lines are indented, so that none can pass for an entry of its own.
+pub fn line(entry: &Entry, colour: bool) -> String {
+    let plain = Style::new().force_styling(colour);
+    let (word, style) = match entry.kind {
+        EntryKind::Trace => ("trace", plain.clone().dim()),
+        EntryKind::Warning => ("warning", plain.clone().yellow().bold()),
+        EntryKind::Error => ("error", plain.clone().red().bold()),
+        EntryKind::Started | EntryKind::Info | EntryKind::Finished => {
+            ("info", plain.clone().green())
+        }
+    };
+    let mut message = String::new();
+    for letter in entry.message.trim_end().replace("\r\n", "\n").chars() {
+        match letter {
+            '\n' => message.push_str("\n    "),
+            control if control.is_control() && control != '\t' => {
+                message.extend(control.escape_debug())
+            }
+            letter => message.push(letter),
+        }
+    }
+    let dot = if entry.source.is_empty() { "" } else { "." };
+    let source = plain.clone().bold().apply_to(format!("{}{dot}{}:", entry.flow, entry.source));
+    format!(
+        "{} {:7} {source} {message}",
+        plain.dim().apply_to(time(entry.time)),
+        style.apply_to(word)
+    )
+}
+
+pub fn time(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+pub fn between(began: Timestamp, ended: Timestamp) -> String {
+    duration(ended.duration_since(began).as_secs_f64())
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        ..10 => format!("{seconds:.2} s"),
+        whole @ ..60 => format!("{whole} s"),
+        whole @ ..3600 => format!("{} m {:02} s", whole / 60, whole % 60),
+        whole => format!("{} h {:02} m", whole / 3600, whole / 60 % 60),
+    }
+}
+
+pub fn number(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
+}
+
+/// `numbers` are the columns that are set to the right.
+pub fn table<const N: usize>(
+    header: [&str; N],
+    numbers: &[usize],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if numbers.contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}

@@ -1,0 +1,71 @@
+//! Tells a run that is going from one whose process has died.
+
+use std::fs::{self, File, TryLockError};
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::History;
+
+/// A locked file. The system unlocks it however the process ends, and unlike a process id it
+/// cannot come to mean another process.
+pub struct Lease {
+    pub(crate) name: String,
+    path: PathBuf,
+    _locked: File,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
+
+impl History {
+    /// `name` is one that no other lease ever has.
+    pub fn lease(&self, name: &str) -> Result<Lease> {
+        let path = self.lease_path(name);
+        let file = File::create(&path)?;
+        file.lock()?;
+        Ok(Lease { name: name.into(), path, _locked: file })
+    }
+
+    fn lease_path(&self, name: &str) -> PathBuf {
+        self.folder.join(format!("{name}.running"))
+    }
+
+    /// Marks as failed the runs whose process has died.
+    pub fn bury_the_dead(&self) -> Result<()> {
+        let sql = "SELECT DISTINCT lease FROM runs WHERE lease IS NOT NULL";
+        for lease in self.select(sql, [], |row| row.get::<_, String>(0))? {
+            let path = self.lease_path(&lease);
+            let is_held = match File::open(&path) {
+                Ok(file) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
+                Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+            };
+            if !is_held {
+                let sql = "UPDATE runs SET result = 'Failed', lease = NULL,
+                           message = 'its process died' WHERE lease = ?";
+                self.execute(sql, [&lease])?;
+                fs::remove_file(path).ok();
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the runs of this flow that are going to stop, and returns them.
+    pub fn ask_to_stop(&self, name: &str, invocation: Option<&str>) -> Result<Vec<crate::RunId>> {
+        self.bury_the_dead()?;
+        let sql = "UPDATE runs INDEXED BY runs_going SET stopping = 1
+                   WHERE lease IS NOT NULL AND name = ?1 AND (?2 IS NULL OR invocation = ?2)
+                   RETURNING id";
+        self.select(sql, (name, invocation), |row| row.get(0))
+    }
+
+    /// The runs under this lease that were asked to stop.
+    pub fn asked_to_stop(&self, lease: &Lease) -> Result<Vec<crate::RunId>> {
+        self.select("SELECT id FROM runs WHERE lease = ? AND stopping", [&lease.name], |row| {
+            row.get(0)
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! `restage.toml`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::settings::parse;
+use crate::source::{Entry, Fields, Node, Reader, Use};
+use crate::{Formula, Mistakes};
+
+pub(crate) const FILE: &str = "restage.toml";
+
+const KEPT_BY_DEFAULT: Duration = Duration::from_secs(90 * 24 * 3600);
+
+#[derive(Debug)]
+pub struct Config {
+    pub name: String,
+    pub connections: Vec<(String, Connection)>,
+    /// The runtime environments, each with its variables.
+    pub environments: Vec<(String, Vec<(String, Formula)>)>,
+    pub mail: Option<Mail>,
+    pub plugins: Vec<Plugin>,
+    /// How long a run stays in the history.
+    pub keep_history: Duration,
+}
+
+/// Its references resolve in the flow that uses it.
+#[derive(Debug)]
+pub struct Connection {
+    pub url: Formula,
+    pub password: Option<Formula>,
+    pub(crate) uses: Vec<Use>,
+}
+
+#[derive(Debug)]
+pub struct Mail {
+    pub server: Connection,
+    pub from: Formula,
+}
+
+/// A third party's component, and what it is granted.
+#[derive(Debug)]
+pub struct Plugin {
+    pub name: String,
+    pub path: String,
+    pub read: Vec<String>,
+    pub write: Vec<String>,
+    pub connections: Vec<String>,
+    pub commands: Vec<String>,
+    pub env: Vec<String>,
+    /// In bytes.
+    pub memory: Option<usize>,
+}
+
+impl Config {
+    pub fn read(root: &Path) -> Result<Config, Mistakes> {
+        let (mut reader, node) = Reader::open(root, Path::new(FILE))?;
+        let reader = &mut reader;
+        let mut fields = reader.fields(&node);
+        let folder = root.file_name().unwrap_or_default().to_string_lossy();
+        let connections = reader.entries(fields.get("connections")).iter().filter_map(|entry| {
+            let mut fields = reader.fields(&entry.node);
+            let connection = connection(&mut fields, reader);
+            fields.finish(reader);
+            Some((entry.key.clone(), connection?))
+        });
+        let config = Config {
+            connections: connections.collect(),
+            name: fields.text("name", reader).unwrap_or_else(|| folder.into()),
+            environments: reader
+                .entries(fields.get("environments"))
+                .iter()
+                .map(|entry| (entry.key.clone(), reader.environment(Some(&entry.node))))
+                .collect(),
+            mail: fields.get("mail").and_then(|node| mail(node, reader)),
+            plugins: reader
+                .entries(fields.get("plugins"))
+                .iter()
+                .filter_map(|entry| plugin(entry, reader))
+                .collect(),
+            keep_history: fields
+                .get("history")
+                .and_then(|node| keep(node, reader))
+                .unwrap_or(KEPT_BY_DEFAULT),
+        };
+        fields.text("description", reader);
+        fields.finish(reader);
+        std::mem::take(&mut reader.mistakes).or(config)
+    }
+
+    pub fn connection(&self, name: &str) -> Option<&Connection> {
+        self.connections.iter().find(|(known, _)| known == name).map(|(_, connection)| connection)
+    }
+
+    pub fn connection_names(&self) -> impl Iterator<Item = &str> {
+        self.connections.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// `default` is empty unless the project fills it.
+    pub fn environment(&self, name: &str) -> Result<&[(String, Formula)], String> {
+        match self.environments.iter().find(|(known, _)| known == name) {
+            Some((_, variables)) => Ok(variables),
+            None if name == "default" => Ok(&[]),
+            None => {
+                let known = self.environments.iter().map(|(name, _)| name.as_str());
+                Err(format!(
+                    "unknown environment `{name}`; {}",
+                    restage_data::suggestion(name, known)
+                ))
+            }
+        }
+    }
+}
+
+fn connection(fields: &mut Fields, reader: &mut Reader) -> Option<Connection> {
+    reader.uses.clear();
+    let url = fields.need("url", reader).and_then(|node| reader.formula(node));
+    let password = fields.formula("password", reader);
+    Some(Connection { url: url?, password, uses: std::mem::take(&mut reader.uses) })
+}
+
+fn mail(node: &Node, reader: &mut Reader) -> Option<Mail> {
+    let mut fields = reader.fields(node);
+    let server = connection(&mut fields, reader);
+    let from = fields.need("from", reader).and_then(|node| reader.formula(node));
+    fields.finish(reader);
+    Some(Mail { server: server?, from: from? })
+}
+
+fn plugin(entry: &Entry, reader: &mut Reader) -> Option<Plugin> {
+    let mut fields = reader.fields(&entry.node);
+    let [read, write, connections, commands, env] =
+        ["read", "write", "connections", "commands", "env"].map(|key| fields.texts(key, reader));
+    let memory = fields.parse("memory", reader, parse::size);
+    let path = fields.need("path", reader).and_then(|node| reader.text(node));
+    fields.finish(reader);
+    Some(Plugin {
+        name: entry.key.clone(),
+        path: path?.into(),
+        read,
+        write,
+        connections,
+        commands,
+        env,
+        memory,
+    })
+}
+
+fn keep(node: &Node, reader: &mut Reader) -> Option<Duration> {
+    let mut fields = reader.fields(node);
+    let keep = fields.parse("keep", reader, |text| match text.trim().parse::<f64>() {
+        Ok(_) => Err(format!("{text} needs its unit, as in \"{text}d\"")),
+        Err(_) => parse::duration(text),
+    });
+    fields.finish(reader);
+    keep
+}

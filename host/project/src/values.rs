@@ -1,0 +1,18 @@
+//! What references stand for: parameters, environment variables, macros and run variables.
+
+mod arguments;
+mod builtin;
+mod environment;
+mod nodes;
+mod parameter;
+mod value_file;
+
+pub use arguments::{Arguments, Origin, Resolved};
+pub use builtin::{CUSTOM, environment_name, is_private, run_variable_name};
+pub(crate) use builtin::{names, type_of};
+pub use environment::{Environment, Level};
+pub use nodes::Nodes;
+pub use parameter::{Parameter, ParameterType};
+pub use value_file::read_pairs;
+
+pub use crate::settings::parse::boolean;

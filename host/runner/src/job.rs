@@ -1,0 +1,114 @@
+//! Runs a job's stages.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use restage_engine::{Input, Job, Progress, StageProblem};
+use restage_project::{Flow, Names, Stage};
+use restage_sandbox::lock;
+use restage_sequencer::{Outcome, Variable, Variables};
+
+use crate::checkpoint::{Event, JOB};
+use crate::flow_run::FlowRun;
+use crate::scope::StepScope;
+
+/// The engine's key for a run's own job, with which those of all that it runs begin.
+pub fn key(run: &str) -> String {
+    format!("{run}/")
+}
+
+fn bare(stage: &Stage) -> restage_engine::Stage {
+    let inputs = stage.settings.links.iter().cloned();
+    restage_engine::Stage {
+        name: stage.name.clone(),
+        type_name: stage.type_name.clone(),
+        inputs: inputs
+            .map(|link| Input { setting: link.setting, pointer: link.pointer, link: link.link })
+            .collect(),
+        ..Default::default()
+    }
+}
+
+/// The job as `check` sees it.
+pub fn stand_in(flow: &Flow) -> Job {
+    let stand_in = |stage: &Stage| restage_engine::Stage {
+        settings: stage.settings.stand_in(),
+        drop_bad_rows: stage.drop_bad_rows.literal(),
+        ..bare(stage)
+    };
+    Job { stages: flow.stages().iter().map(stand_in).collect() }
+}
+
+fn fill(stage: &Stage, scope: &StepScope) -> Result<restage_engine::Stage> {
+    let names = |name: &str| match name {
+        "DSStageName" => Some(Variable::text(&stage.name).into()),
+        _ => scope.get(name),
+    };
+    let connections = stage.settings.connections.iter().map(|connection| connection.text(&names));
+    Ok(restage_engine::Stage {
+        settings: stage.settings.fill(&names)?,
+        connections: connections.collect::<Result<_>>()?,
+        drop_bad_rows: stage.drop_bad_rows.get(&names)?,
+        timeout: stage.timeout.get(&names)?,
+        ..bare(stage)
+    })
+}
+
+/// How the job ended, and the rows on its links.
+pub fn run(run: &Arc<FlowRun>, variables: Variables) -> Result<(Outcome, Vec<(String, u64)>)> {
+    let event = match run.recall(JOB)? {
+        Some((_, event)) => event,
+        None => {
+            let began = Timestamp::now();
+            let event = attempt(Arc::new(StepScope::new(
+                run,
+                "",
+                Arc::new(variables.clone()),
+                run.cancel.clone(),
+            )));
+            run.record(JOB, began, &event, event.outcome.failure.is_none())?;
+            event
+        }
+    };
+    if event.outcome.failure.is_none() {
+        run.session.forget(key(&run.run.key))?;
+    }
+    run.restore_user_status(&event);
+    Ok((Outcome { variables, ..event.outcome }, event.links))
+}
+
+fn attempt(scope: Arc<StepScope>) -> Event {
+    let (run, progress) = (&scope.run, Arc::new(Progress::default()));
+    run.session.shared.observer.counting(&run.run, &progress);
+    let stages = run
+        .flow
+        .stages()
+        .iter()
+        .map(|stage| fill(stage, &scope).with_context(|| format!("stage `{}`", stage.name)));
+    let report = stages.collect::<Result<_>>().and_then(|stages| {
+        restage_engine::run(&scope.context(), &Job { stages }, &key(&run.run.key), &progress)
+    });
+    let mut event = Event { user_status: lock(&scope.user_status).take(), ..Event::default() };
+    event.outcome.totals = *lock(&scope.totals);
+    match report {
+        Ok(report) => (event.outcome.totals.rows, event.links) = (report.rows, report.links),
+        Err(error) => {
+            event.links = progress.links();
+            run.fail(&mut event.outcome, &describe(&run.flow, &error));
+        }
+    }
+    event
+}
+
+/// Mistakes that showed only once the columns were known are pointed at, as in `check`.
+fn describe(flow: &Flow, error: &anyhow::Error) -> String {
+    let diagnostics = error.downcast_ref::<restage_engine::Mistakes>().and_then(|mistakes| {
+        let diagnose = |StageProblem { stage, problem }: &_| {
+            crate::check::diagnose(flow, &flow.stages()[*stage].settings, problem)
+        };
+        mistakes.problems.iter().map(diagnose).collect()
+    });
+    diagnostics
+        .map_or_else(|| format!("{error:#}"), |all| restage_project::Mistakes(all).to_string())
+}

@@ -1,0 +1,68 @@
+//! What a run says, and the count of its warnings and errors.
+
+use std::sync::atomic::Ordering;
+
+use jiff::Timestamp;
+use restage_history::{Entry, EntryKind};
+use restage_project::{LogLevel, Logging, Lookup, Trace};
+
+use crate::Request;
+use crate::flow_run::FlowRun;
+
+/// How much a flow or an activity says.
+#[derive(Clone, Copy, Default)]
+pub struct Verbosity {
+    pub level: LogLevel,
+    pub trace: Trace,
+}
+
+impl Verbosity {
+    /// What the request says holds over what is written, and that over what is inherited.
+    pub fn within(
+        self,
+        written: &Logging,
+        request: &Request,
+        names: Lookup,
+    ) -> anyhow::Result<Verbosity> {
+        Ok(Verbosity {
+            level: request.log_level.or(written.level.get(names)?).unwrap_or(self.level),
+            trace: request.trace.or(written.trace.get(names)?).unwrap_or(self.trace),
+        })
+    }
+}
+
+impl FlowRun {
+    pub fn say(&self, least: LogLevel, kind: EntryKind, source: &str, message: &str) {
+        let is_wanted = match kind {
+            EntryKind::Started | EntryKind::Info | EntryKind::Finished => least <= LogLevel::Info,
+            EntryKind::Warning => least <= LogLevel::Warning,
+            EntryKind::Error | EntryKind::Trace => true,
+        };
+        if !is_wanted {
+            return;
+        }
+        let entry = Entry {
+            id: 0,
+            run: self.run.id,
+            time: Timestamp::now(),
+            kind,
+            flow: self.run.full_name(),
+            source: source.into(),
+            message: self.secrets().mask(message).into(),
+        };
+        self.session.shared.observer.log(&entry);
+        self.session.store(self.run.root, entry);
+    }
+
+    /// Stops the run once it has had more warnings than it allows.
+    pub fn count_warnings(&self, warnings: u64) {
+        self.warnings.fetch_add(warnings, Ordering::Relaxed);
+        if self.has_too_many_warnings() {
+            self.cancel.cancel();
+        }
+    }
+
+    pub fn has_too_many_warnings(&self) -> bool {
+        self.max_warnings.is_some_and(|most| self.warnings.load(Ordering::Relaxed) > most)
+    }
+}

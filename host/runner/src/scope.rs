@@ -1,0 +1,181 @@
+//! What one job or activity can reach of its run.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context as _, Result};
+use restage_data::{DataType, suggestion};
+use restage_history::EntryKind;
+use restage_project::{Names, Value};
+use restage_sandbox::{Cancel, Connection, Context, Level, Scope, Scratch, Tracing, lock};
+use restage_sequencer::{Totals, Variable, Variables};
+
+use crate::flow_run::FlowRun;
+use crate::log::Verbosity;
+
+/// A skipped activity has this variable, which makes all its others NULL.
+pub const ANY_VARIABLE: &str = "*";
+
+pub struct StepScope {
+    pub run: Arc<FlowRun>,
+    /// The activity; empty for the flow itself.
+    pub name: String,
+    pub variables: Arc<Variables>,
+    pub verbosity: Verbosity,
+    pub cancel: Cancel,
+    pub totals: Mutex<Totals>,
+    pub user_status: Mutex<Option<String>>,
+}
+
+impl StepScope {
+    pub fn new(
+        run: &Arc<FlowRun>,
+        name: &str,
+        variables: Arc<Variables>,
+        cancel: Cancel,
+    ) -> StepScope {
+        StepScope {
+            run: run.clone(),
+            name: name.into(),
+            variables,
+            verbosity: run.verbosity,
+            cancel,
+            totals: Mutex::default(),
+            user_status: Mutex::default(),
+        }
+    }
+
+    pub fn context(self: &Arc<Self>) -> Context {
+        Context {
+            root: self.run.session.root().into(),
+            plugins: self.run.session.runner.plugins.clone(),
+            scope: self.clone(),
+            cancel: self.cancel.clone(),
+            workers: self.run.resources.workers,
+        }
+    }
+
+    pub fn say(&self, kind: EntryKind, message: &str) {
+        self.run.say(self.verbosity.level, kind, &self.name, message);
+    }
+
+    /// A database may change the case of a column's name.
+    fn activity_variable(&self, name: &str) -> Option<Variable> {
+        let (activity, _) = name.split_once('.')?;
+        let found = self.variables.get(name).or_else(|| {
+            let own = self
+                .variables
+                .iter()
+                .filter(|(other, _)| other.split('.').next() == Some(activity));
+            own.into_iter()
+                .find(|(other, _)| other.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
+        });
+        found.or_else(|| self.variables.get(&format!("{activity}.{ANY_VARIABLE}"))).cloned()
+    }
+
+    /// A connection, or the mail server, with its references filled in and its password learnt.
+    pub fn resolve(
+        &self,
+        name: &str,
+        connection: &restage_project::Connection,
+    ) -> Result<Connection> {
+        let url = connection.url.url(self)?;
+        let password =
+            connection.password.as_ref().map(|password| password.text(self)).transpose()?;
+        self.run.secrets().add_passwords(&format!("{name}.url"), &url);
+        self.run
+            .secrets()
+            .add(&format!("{name}.password"), password.as_deref().unwrap_or_default());
+        Ok(Connection { url, password })
+    }
+}
+
+impl Names for StepScope {
+    fn get(&self, name: &str) -> Option<Value> {
+        if name == "DSStageName" {
+            return Some(Variable::text(&self.name).into());
+        }
+        let of_run = self.run.values().get(name);
+        of_run.or_else(|| self.activity_variable(name).map(Value::from))
+    }
+
+    fn log(&self, level: restage_expression::Level, message: &str) {
+        let level = match level {
+            restage_expression::Level::Info => Level::Info,
+            restage_expression::Level::Warning => Level::Warning,
+        };
+        Scope::log(self, level, &self.name, message);
+    }
+
+    fn set_user_status(&self, status: &str) {
+        Scope::set_user_status(self, status);
+    }
+}
+
+impl Scope for StepScope {
+    fn variable(&self, name: &str) -> Option<restage_sandbox::Variable> {
+        let unset = || {
+            Some(Variable::new(self.run.flow.type_of(name).filter(|_| name.contains('.'))?, None))
+        };
+        let Variable { ty, text } = self.get(name).map(|value| value.variable).or_else(unset)?;
+        Some(restage_sandbox::Variable { ty, text: text.as_deref().map(String::from), known: true })
+    }
+
+    fn variable_names(&self) -> Vec<String> {
+        self.run.flow.names()
+    }
+
+    fn environment(&self) -> Vec<(String, String)> {
+        let values = self.run.values();
+        values
+            .environment
+            .iter()
+            .filter_map(|(name, text, _)| Some((name.into(), text?.into())))
+            .collect()
+    }
+
+    fn connection(&self, name: &str) -> Result<Connection> {
+        let config = &self.run.session.runner.project.config;
+        let connection = config.connection(name).with_context(|| {
+            format!("unknown connection `{name}`; {}", suggestion(name, config.connection_names()))
+        })?;
+        self.resolve(name, connection).with_context(|| format!("connection `{name}`"))
+    }
+
+    fn log(&self, level: Level, source: &str, message: &str) {
+        let is_downgraded =
+            || self.run.resources.downgraded.iter().any(|text| message.contains(text));
+        let kind = match level {
+            Level::Warning if !is_downgraded() => EntryKind::Warning,
+            Level::Error if !is_downgraded() => EntryKind::Error,
+            _ => EntryKind::Info,
+        };
+        self.run.say(self.verbosity.level, kind, source, message);
+        let (warnings, errors) =
+            (u64::from(kind == EntryKind::Warning), u64::from(kind == EntryKind::Error));
+        *lock(&self.totals) += Totals { rows: 0, warnings, errors };
+        self.run.count_warnings(warnings);
+    }
+
+    fn tracing(&self) -> Tracing {
+        Tracing { methods: self.verbosity.trace.methods, content: self.verbosity.trace.content }
+    }
+
+    fn trace(&self, source: &str, message: &str) {
+        self.run.say(self.verbosity.level, EntryKind::Trace, source, message);
+    }
+
+    fn set_user_status(&self, status: &str) {
+        *lock(&self.user_status) = Some(status.into());
+        *lock(&self.run.user_status) = Some(status.into());
+    }
+
+    fn scratch(&self) -> Scratch {
+        self.run.resources.scratch.clone()
+    }
+}
+
+/// A NULL of no particular type.
+pub fn null() -> Variable {
+    Variable::new(DataType::TEXT, None)
+}
