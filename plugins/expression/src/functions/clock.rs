@@ -1,5 +1,9 @@
 //! The clock, and time zones.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use restage_data::calendar::{self, MICROS_PER_DAY, MICROS_PER_SECOND, MONTHS};
 use restage_data::{Value, quoted};
 
@@ -7,6 +11,7 @@ use super::Body::{Int, Text};
 use super::Effect::Outside;
 use super::dates::{date_from_parts, moment, time_from_parts};
 use super::{Function, define};
+use crate::World;
 use crate::eval::{self, Call, Outcome, Stop};
 
 /// 1970-01-01, as BASIC counts days.
@@ -71,27 +76,51 @@ const ABBREVIATIONS: [(&str, i32); 19] = [
     ("CST", -6), ("CDT", -5), ("EST", -5), ("EDT", -4),
 ];
 
-/// The seconds by which the zone in an argument is ahead of UTC at an instant.
-fn offset(a: &Call, argument: usize, seconds: i64) -> Outcome<i64> {
-    let zone = a.text(argument);
-    let fixed = ABBREVIATIONS.iter().find(|(name, _)| name.eq_ignore_ascii_case(zone));
-    // The rules end a day short of the year 10000.
-    let by_rules = || a.world.zone_offset(zone, seconds.min(253_402_000_000));
-    let offset = fixed.map(|(_, hours)| hours * 3600).or_else(by_rules);
-    let unknown = || format!("{} is not a time zone, such as America/Chicago", quoted(zone));
-    offset.map(i64::from).ok_or_else(|| Stop::Misuse(argument, unknown()))
+const DAY: i64 = MICROS_PER_DAY / MICROS_PER_SECOND;
+
+struct Zone {
+    name: String,
+    fixed: Option<i32>,
+    /// The offset at the start of each day that has been asked about.
+    days: RefCell<BTreeMap<i64, Option<i32>>>,
+}
+
+impl Zone {
+    fn of(a: &Call, argument: usize) -> Outcome<Rc<Zone>> {
+        a.prepared(argument, |name| {
+            let fixed = ABBREVIATIONS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
+            if fixed.is_none() && a.world.zone_offset(name, 0).is_none() {
+                return Err(format!(
+                    "{} is not a time zone, such as America/Chicago",
+                    quoted(name)
+                ));
+            }
+            Ok(Zone {
+                name: name.into(),
+                fixed: fixed.map(|(_, hours)| hours * 3600),
+                days: RefCell::default(),
+            })
+        })
+    }
+
+    /// The seconds by which it is ahead of UTC at an instant.
+    fn offset(&self, world: &dyn World, seconds: i64) -> Outcome<i64> {
+        // The rules end a day short of the year 10000.
+        let ask = |seconds: i64| world.zone_offset(&self.name, seconds.min(253_402_000_000));
+        let on = |day| *self.days.borrow_mut().entry(day).or_insert_with(|| ask(day * DAY));
+        let day = seconds.div_euclid(DAY);
+        let all_day = || on(day).filter(|offset| on(day + 1) == Some(*offset));
+        self.fixed.or_else(all_day).or_else(|| ask(seconds)).map(i64::from).ok_or(Stop::OVERFLOW)
+    }
 }
 
 fn convert_zone(a: &Call, out: &mut eval::Text) -> Outcome<()> {
-    const DAY: i64 = MICROS_PER_DAY / MICROS_PER_SECOND;
-    let Ok(date) = date_from_parts(a) else {
-        return offset(a, 6, 0).and(offset(a, 7, 0)).and(date_from_parts(a)).map(|_| ());
-    };
-    let local = date * DAY + time_from_parts(a, 3, 0)? / MICROS_PER_SECOND;
+    let (from, to) = (Zone::of(a, 6)?, Zone::of(a, 7)?);
+    let local = date_from_parts(a)? * DAY + time_from_parts(a, 3, 0)? / MICROS_PER_SECOND;
     for near in [local - DAY, local + DAY] {
-        let instant = local - offset(a, 6, near)?;
-        if instant + offset(a, 6, instant)? == local {
-            let there = (instant + offset(a, 7, instant)?) * MICROS_PER_SECOND;
+        let instant = local - from.offset(a.world, near)?;
+        if instant + from.offset(a.world, instant)? == local {
+            let there = (instant + to.offset(a.world, instant)?) * MICROS_PER_SECOND;
             out.push_value(&Value::Timestamp(moment(there, 0)?));
             return Ok(());
         }
