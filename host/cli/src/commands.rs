@@ -2,6 +2,7 @@
 
 mod call;
 mod check;
+mod eval;
 mod explain;
 mod init;
 mod log;
@@ -24,6 +25,7 @@ pub enum Command {
     Check(check::Check),
     Run(run::Run),
     Explain(explain::Explain),
+    Eval(eval::Eval),
     Runs(runs::Runs),
     Log(log::Log),
     Steps(steps::Steps),
@@ -38,6 +40,7 @@ impl Command {
             Command::Init(command) => command.run(place),
             Command::Check(command) => command.run(place),
             Command::Explain(command) => command.run(place),
+            Command::Eval(command) => command.run(),
             Command::Runs(command) => command.run(place),
             Command::Log(command) => command.run(place),
             Command::Steps(command) => command.run(place),

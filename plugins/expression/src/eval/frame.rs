@@ -155,22 +155,24 @@ struct Evaluation<'a> {
 impl Evaluation<'_> {
     fn vector(&mut self, term: &Term, rows: &Mask) -> Vector {
         let ty = term.kind.ty();
-        match &term.op {
+        let vector = match &term.op {
             Op::Constant(column) => Vector { column: column.clone(), is_constant: true, ty },
-            Op::Slot(slot) => Vector { ty, ..self.read(*slot, rows) },
+            Op::Slot(slot) => self.read(*slot, rows),
             Op::Apply(site, parts) => {
                 let mut arguments = Vec::with_capacity(parts.len());
                 for part in parts {
                     arguments.push(self.vector(part, rows));
                 }
-                Vector { ty, ..self.apply(site, &arguments, rows) }
+                self.apply(site, &arguments, rows)
             }
             Op::Choose(branches, otherwise) => self.choose(ty, branches, otherwise, rows),
             Op::Logic(settles, parts) => truths(self.logic(*settles, parts, rows)),
             Op::Coalesce(pair) => self.coalesce(ty, pair, rows),
             Op::Valid(inner) => self.valid(inner, rows),
             Op::Unknown | Op::Register(_) => unreachable!("a frame has no such value"),
-        }
+        };
+        // A conversion that changes no value changes only the term's type.
+        Vector { ty, ..vector }
     }
 
     fn read(&mut self, slot: usize, rows: &Mask) -> Vector {
@@ -346,7 +348,7 @@ impl Blend {
 
     fn into_vector(mut self, ty: DataType) -> Vector {
         if self.parts.len() == 1 {
-            return Vector { ty, ..self.parts.swap_remove(0) };
+            return self.parts.swap_remove(0);
         }
         let parts: Vec<_> =
             self.parts.iter().map(|part| (&*part.column, part.row_mask())).collect();

@@ -175,6 +175,16 @@ fn columns_and_rows_give_the_same() {
 }
 
 #[test]
+fn what_longer_searches_found() {
+    for text in ["DecimalToString(AsInteger(c3 Or 'B'))"] {
+        let parsed = Expression::parse(text).unwrap();
+        assert!(
+            (0..20).filter(|seed| both_ways_agree(&mut Rng::with_seed(*seed), &parsed)).count() > 0
+        );
+    }
+}
+
+#[test]
 fn damaged_text_is_marked_within_itself() {
     for seed in 0..rounds(3_000) {
         let mut random = Rng::with_seed(seed);
