@@ -1,1 +1,24 @@
 //! Database drivers behind one trait: rows in and out as columns.
+//!
+//! A driver moves values and asks the catalogue. The SQL that makes and changes tables is the
+//! database plugin's. [`Session`] says what a new driver must do.
+
+mod database;
+mod failure;
+mod interrupt;
+mod pool;
+mod postgres;
+mod rows;
+mod session;
+mod sqlite;
+mod table;
+mod tls;
+mod url;
+
+pub use database::{Access, Address, Database};
+pub use failure::{Failure, Result};
+pub use interrupt::Interrupt;
+pub use pool::Lease;
+pub use rows::{Encoded, Encoder, Fetched, Packet, Rows, encode};
+pub use session::{Destination, Identity, Load, LoadColumn, Session, Statement};
+pub use table::{Found, Table, TableColumn, TableName};

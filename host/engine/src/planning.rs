@@ -54,8 +54,13 @@ pub fn outputs(plan: &Plan) -> impl Iterator<Item = &OutputPlan> {
 
 /// The schema of each of [`outputs`], given those of the plan's own.
 pub fn link_schemas(plan: &Plan, own: impl IntoIterator<Item = Schema>) -> Vec<Schema> {
+    let own: Vec<_> = own.into_iter().collect();
     let rejects = plan.rejects.as_ref().map(|rejects| {
         let mut schema = rejects.schema.clone();
+        if let Some(main) = own.first().filter(|_| schema.open && plan.inputs.is_empty()) {
+            let fields = main.fields.iter().map(|field| Field { nullable: true, ..field.clone() });
+            schema = Schema { open: main.open, ..Schema::new(fields.collect()) };
+        }
         let mut name = String::from("reject_reason");
         // Rows that are rejected twice keep both reasons.
         while schema.find(&name).is_some() {

@@ -78,6 +78,13 @@ impl State {
         self.place.as_ref().map_or(Ok(()), |place| place.turns.wait(place.chunk, cancel))
     }
 
+    /// Lets the next chunk go on, unless more of this one follows.
+    pub fn pass_turn(&self) {
+        if let Some(place) = self.place.as_ref().filter(|place| place.last) {
+            place.turns.finish(place.chunk);
+        }
+    }
+
     /// Runs whenever the plugin's own code notices that the clock has moved.
     fn tick(&mut self) -> Result<()> {
         self.ticks += 1;

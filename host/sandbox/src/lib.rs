@@ -32,6 +32,7 @@ mod bindings {
             "restage:plugin/streams.reader": crate::capabilities::streams::Reader,
             "restage:plugin/streams.writer": crate::capabilities::streams::Writer,
             "restage:plugin/processes.process": crate::capabilities::processes::Process,
+            "restage:plugin/sql.session": crate::sql::Session,
         },
     });
 

@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::capabilities::relay::Shelves;
 use crate::publication::Publication;
-use crate::sql::Databases;
+use crate::sql::{Databases, Desk};
 use crate::{ConnectionUse, Context, Counters, Level, limits, lock};
 
 /// One run of a job, or of an activity.
@@ -25,7 +25,7 @@ impl Work {
     pub fn new(context: Context, key: &str, uses: Vec<ConnectionUse>) -> Arc<Work> {
         let publication = Publication::new(&context.root, key);
         let counters = Counters::new(&context.root);
-        Arc::new(Work { context, publication, counters, databases: Databases::new(uses) })
+        Arc::new(Work { context, publication, counters, databases: Databases::new(key, uses) })
     }
 }
 
@@ -38,6 +38,7 @@ pub struct Site {
     shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
     pub(crate) baton: Mutex<Vec<u8>>,
     pub(crate) shelves: Mutex<Shelves>,
+    pub(crate) sql: Desk,
     /// How far a source has got, and how far it has to go.
     pub progress: Arc<[AtomicU64; 2]>,
     logged: AtomicUsize,
@@ -52,6 +53,7 @@ impl Site {
             timeout,
             shared: Mutex::default(),
             baton: Mutex::default(),
+            sql: Desk::default(),
             shelves: Mutex::default(),
             progress: Arc::default(),
             logged: AtomicUsize::new(0),

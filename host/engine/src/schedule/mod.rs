@@ -94,7 +94,7 @@ impl Schedule<'_> {
         let reading = self
             .stages
             .nodes()
-            .filter(|(_, node)| node.can_read())
+            .filter(|(stage, node)| node.can_read() && self.stages.has_its_turn(*stage))
             .map(|(stage, _)| Task::Read(stage));
         let complete = self.spools.iter().filter(|(port, waiting)| {
             waiting.is_complete.load(Ordering::SeqCst) && self.ready(**port).is_some()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use restage_data::Schema;
-use restage_sandbox::{Problem, Site, Work};
+use restage_sandbox::{Problem, Reading, Site, Work};
 
 use crate::graph::Graph;
 use crate::node::{Link, Node};
@@ -42,6 +42,23 @@ impl<'a> Stages<'a> {
 
     pub fn are_done(&self) -> bool {
         self.nodes.iter().all(|node| node.as_ref().is_some_and(|node| node.is_done()))
+    }
+
+    /// Whether the stage may read now, if it is one of those that read last.
+    pub fn has_its_turn(&self, stage: usize) -> bool {
+        let is_done = |stage: usize| self.node(stage).is_some_and(|node| node.is_done());
+        let reads_last =
+            |stage: usize| self.node(stage).is_some_and(|node| node.plan.reading == Reading::Last);
+        if !reads_last(stage) {
+            return true;
+        }
+        let mut follows = vec![false; self.nodes.len()];
+        for &later in &self.graph.order {
+            let mut feeds = self.graph.feeds[later].iter().flatten().map(|feed| feed.stage);
+            follows[later] = feeds.any(|feed| follows[feed] || reads_last(feed) && !is_done(feed));
+        }
+        let mut ahead = (0..self.nodes.len()).filter(|other| !follows[*other] && !is_done(*other));
+        ahead.all(|other| reads_last(other) && other >= stage)
     }
 
     /// Plans all that can be planned before it starts any target, so that a mistake costs nothing.

@@ -28,9 +28,7 @@ impl Host for State {
     fn pass(&mut self, state: Vec<u8>) -> Result<()> {
         self.wait_for_turn()?;
         *lock(&self.site()?.baton) = state;
-        if let Some(place) = self.place.as_ref().filter(|place| place.last) {
-            place.turns.finish(place.chunk);
-        }
+        self.pass_turn();
         Ok(())
     }
 

@@ -192,7 +192,9 @@ pub fn forget(root: &Path, key: &str) {
     if let Ok(Some(journal)) = Journal::existing(&folder(root), key)
         && (journal.is_done() || journal.intent().is_none())
     {
+        let commits = journal.intent().map(|intent| intent.commits.clone());
         journal.discard();
+        commits.iter().flatten().for_each(sql::forget);
     }
 }
 

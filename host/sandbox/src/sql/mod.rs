@@ -1,9 +1,25 @@
-//! The databases that one job reads and writes.
+//! The databases that one job reads and writes, and the `sql` capability.
+//!
+//! All that a job writes to one database goes into one transaction, which publication commits.
 
-use anyhow::Result;
+mod capability;
+mod desk;
+mod line;
+mod records;
+mod turns;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, Weak};
+
+use anyhow::{Context as _, Result, ensure};
+use restage_database::{Access, Address, Database, Identity, Interrupt, Statement};
 use serde::{Deserialize, Serialize};
 
-use crate::Context;
+use crate::{Context, Site, lock};
+pub use capability::Session;
+pub(crate) use desk::Desk;
+use line::{Endpoint, Line};
+use turns::FileTurns;
 
 /// A stage that names a connection. These are known, in file order, before any stage starts.
 #[derive(Clone, Debug)]
@@ -13,37 +29,205 @@ pub struct ConnectionUse {
     pub has_input: bool,
 }
 
-/// A transaction that is about to commit, as the journal keeps it.
+/// A transaction that is about to commit, as the journal keeps it. It holds no password.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Commit {
     /// What it writes, for messages and for telling whether another job writes the same.
     pub targets: Vec<String>,
-    /// What [`was_committed`] needs in order to ask the database. It holds no password.
-    pub proof: serde_json::Value,
+    connection: String,
+    place: String,
+    file: Option<PathBuf>,
+    receipt: String,
+}
+
+struct Transaction {
+    endpoint: Arc<Endpoint>,
+    identity: Identity,
+    line: Arc<Line>,
+    targets: Vec<String>,
+}
+
+/// Statements that a stage leaves for the end of the transaction.
+struct Deferred {
+    stage: String,
+    connection: String,
+    statements: Vec<Statement>,
 }
 
 /// Dropping it rolls back whatever has not been committed.
 pub struct Databases {
-    _uses: Vec<ConnectionUse>,
+    key: String,
+    uses: Vec<ConnectionUse>,
+    endpoints: Mutex<Vec<Arc<Endpoint>>>,
+    /// The sessions outside the transactions, each with its database.
+    readers: Mutex<Vec<(String, Weak<Line>)>>,
+    transactions: Mutex<Vec<Transaction>>,
+    deferred: Mutex<Vec<Deferred>>,
+    /// Last, so that the turns are given up after the transactions have ended.
+    turns: Mutex<Option<FileTurns>>,
 }
 
 impl Databases {
-    pub fn new(uses: Vec<ConnectionUse>) -> Databases {
-        Databases { _uses: uses }
+    pub fn new(key: &str, uses: Vec<ConnectionUse>) -> Databases {
+        Databases {
+            key: key.into(),
+            uses,
+            endpoints: Mutex::default(),
+            readers: Mutex::default(),
+            transactions: Mutex::default(),
+            deferred: Mutex::default(),
+            turns: Mutex::default(),
+        }
+    }
+
+    fn endpoint(&self, context: &Context, connection: &str) -> Result<Arc<Endpoint>> {
+        let mut endpoints = lock(&self.endpoints);
+        if let Some(known) = endpoints.iter().find(|known| known.name == connection) {
+            return Ok(known.clone());
+        }
+        let endpoint = Arc::new(Endpoint::new(connection, resolve(context, connection)?));
+        endpoints.push(endpoint.clone());
+        Ok(endpoint)
+    }
+
+    /// The endpoint, once the job has its turn at every database that is a file.
+    fn reach(&self, context: &Context, connection: &str) -> Result<Arc<Endpoint>> {
+        let mut turns = lock(&self.turns);
+        if turns.is_none() {
+            let mut files = Vec::new();
+            for used in &self.uses {
+                let endpoint = self.endpoint(context, &used.connection)?;
+                files.extend(endpoint.database.file().map(|file| (file.into(), used.has_input)));
+            }
+            *turns = Some(FileTurns::take(context, files)?);
+        }
+        self.endpoint(context, connection)
+    }
+
+    fn open(&self, site: &Arc<Site>, connection: &str, access: Access) -> Result<Arc<Line>> {
+        let context = site.context();
+        let (line, identity) =
+            self.reach(context, connection)?.open(context, Some(site), access)?;
+        let mut readers = lock(&self.readers);
+        readers.retain(|(_, line)| line.strong_count() > 0);
+        readers.push((identity.database, Arc::downgrade(&line)));
+        Ok(line)
+    }
+
+    fn join(
+        &self,
+        context: &Context,
+        site: Option<&Arc<Site>>,
+        connection: &str,
+        target: &str,
+    ) -> Result<Arc<Line>> {
+        let endpoint = self.reach(context, connection)?;
+        let identity = endpoint.identity(context, site)?;
+        // Their locks would hold up the writer for ever.
+        let readers = lock(&self.readers).clone();
+        let same = readers.iter().filter(|(database, _)| *database == identity.database);
+        same.filter_map(|(_, line)| line.upgrade()).for_each(|line| line.close());
+
+        let target = format!("{target} in {}", endpoint.database.place());
+        let mut transactions = lock(&self.transactions);
+        if let Some(open) = transactions.iter_mut().find(|open| open.identity == identity) {
+            open.targets.push(target);
+            return Ok(open.line.clone());
+        }
+        let (line, _) = endpoint.open(context, site, Access::Write)?;
+        line.with(site, |session| session.begin())?;
+        let targets = vec![target];
+        transactions.push(Transaction { endpoint, identity, line: line.clone(), targets });
+        Ok(line)
+    }
+
+    fn is_alone(&self, site: &Arc<Site>, connection: &str) -> Result<bool> {
+        let context = site.context();
+        let database_of = |connection| -> Result<String> {
+            Ok(self.reach(context, connection)?.identity(context, Some(site))?.database)
+        };
+        let own = database_of(connection)?;
+        for other in self.uses.iter().filter(|other| other.stage != site.name) {
+            if database_of(&other.connection)? == own {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn route(&self, context: &Context, connection: &str) -> Result<String> {
+        let written = self.uses.iter().filter(|used| used.has_input);
+        let mut places = Vec::new();
+        for connection in [connection].into_iter().chain(written.map(|used| &*used.connection)) {
+            let place = self.endpoint(context, connection)?.database.place();
+            // The project folder may move.
+            let root = crate::grants::real_path(&context.root).display().to_string();
+            places.push(place.strip_prefix(&root).unwrap_or(&place).to_owned());
+        }
+        Ok(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(places.join("\0").as_bytes())))
     }
 
     /// Every stage has succeeded: does all that is left but the commits, and lists those.
-    pub fn prepare(&self, _context: &Context) -> Result<Vec<Commit>> {
-        Ok(Vec::new())
+    pub fn prepare(&self, context: &Context) -> Result<Vec<Commit>> {
+        for Deferred { stage, connection, statements } in lock(&self.deferred).drain(..) {
+            self.join(context, None, &connection, &format!("the after_sql of `{stage}`"))
+                .and_then(|line| line.with(None, |session| session.execute(&statements)))
+                .with_context(|| format!("stage `{stage}`: after_sql"))?;
+        }
+        let prepare = |Transaction { endpoint, line, targets, .. }: &Transaction| {
+            let receipt = line.with(None, |session| session.prepare(&self.key));
+            Ok(Commit {
+                receipt: receipt.with_context(|| format!("cannot write {}", targets.join(", ")))?,
+                targets: targets.clone(),
+                connection: endpoint.name.clone(),
+                place: endpoint.database.place(),
+                file: endpoint.database.file().map(PathBuf::from),
+            })
+        };
+        lock(&self.transactions).iter().map(prepare).collect()
     }
 
     /// Makes the commits that `prepare` listed, in that order.
     pub fn commit(&self) -> Result<()> {
+        for Transaction { line, targets, .. } in lock(&self.transactions).drain(..) {
+            line.without_cancel(|session| session.commit())
+                .with_context(|| format!("cannot commit {}", targets.join(", ")))?;
+        }
         Ok(())
     }
 }
 
+fn resolve(context: &Context, name: &str) -> Result<Database> {
+    let crate::Connection { url, password } = context.scope.connection(name)?;
+    let (root, environment) = (context.root.clone(), context.scope.environment());
+    Database::new(Address { url, password, root, environment })
+        .map_err(|failure| anyhow::anyhow!("connection `{name}`: {}", failure.message))
+}
+
 /// Asks the database about a commit that a run was cut off from. An error if it cannot be known.
-pub fn was_committed(_context: &Context, commit: &Commit) -> Result<bool> {
-    anyhow::bail!("it cannot be known whether {} were written", commit.targets.join(", "))
+pub fn was_committed(context: &Context, commit: &Commit) -> Result<bool> {
+    let ask = || {
+        let database = resolve(context, &commit.connection)?;
+        ensure!(database.place() == commit.place, "`{}` now leads elsewhere", commit.connection);
+        let (line, _) =
+            Endpoint::new(&commit.connection, database).open(context, None, Access::Read)?;
+        line.with(None, |session| session.committed(&commit.receipt))
+    };
+    ask().with_context(|| {
+        format!(
+            "an earlier try was cut off, and it cannot be known whether it wrote {}",
+            commit.targets.join(", ")
+        )
+    })
+}
+
+/// Tidies up after a commit that nothing will ask about again. What stays behind does no harm.
+pub fn forget(commit: &Commit) {
+    let Some(file) = &commit.file else { return };
+    let url = format!("sqlite:{}", file.display());
+    let address = Address { url, password: None, root: PathBuf::new(), environment: Vec::new() };
+    Database::new(address)
+        .and_then(|database| database.open(Access::Read, &Interrupt::never()))
+        .and_then(|mut session| session.forget(&commit.receipt))
+        .ok();
 }

@@ -1,0 +1,236 @@
+//! The `sql` interface.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use restage_data::{BadValue, DataType, Field};
+use restage_database::{Access, LoadColumn};
+use wasmtime::component::Resource;
+
+use super::desk::Load;
+use super::line::Line;
+use super::{Deferred, records};
+use crate::bindings::restage::plugin::sql::{self as wit, Host, HostSession};
+use crate::grants::Need;
+use crate::instance::State;
+use crate::{Batch, Site, lock};
+
+pub struct Session {
+    connection: String,
+    line: Arc<Line>,
+    is_borrowed: bool,
+    /// How many columns its query has.
+    width: usize,
+}
+
+/// The outer error traps. The inner one is the plugin's to handle or pass on.
+type Answer<T> = Result<Result<T, wit::Failure>>;
+
+fn answer<T>(attempt: impl FnOnce() -> Result<T>) -> Answer<T> {
+    Ok(attempt().map_err(|error| records::failure(&error, None)))
+}
+
+impl State {
+    fn site_for(&self, connection: &str) -> Result<Arc<Site>> {
+        self.permit(Need::Connection(connection)).cloned()
+    }
+
+    fn session(
+        &mut self,
+        connection: String,
+        line: Arc<Line>,
+        is_borrowed: bool,
+    ) -> Result<Resource<Session>> {
+        Ok(self.table.push(Session { connection, line, is_borrowed, width: 0 })?)
+    }
+
+    fn on<T>(
+        &self,
+        session: &Resource<Session>,
+        call: impl FnOnce(&mut dyn restage_database::Session) -> restage_database::Result<T>,
+    ) -> Result<T> {
+        self.table.get(session)?.line.with(Some(self.site()?), call)
+    }
+}
+
+impl HostSession for State {
+    fn open(&mut self, connection: String, creates: bool) -> Answer<Resource<Session>> {
+        answer(|| {
+            let site = self.site_for(&connection)?;
+            let access = if creates { Access::Write } else { Access::Read };
+            let line = site.work.databases.open(&site, &connection, access)?;
+            self.session(connection, line, false)
+        })
+    }
+
+    fn join(&mut self, connection: String, target: String) -> Answer<Resource<Session>> {
+        answer(|| {
+            let site = self.site_for(&connection)?;
+            let line =
+                site.work.databases.join(site.context(), Some(&site), &connection, &target)?;
+            self.session(connection, line, false)
+        })
+    }
+
+    fn dialect(&mut self, session: Resource<Session>) -> Answer<String> {
+        answer(|| self.on(&session, |session| Ok(session.dialect().into())))
+    }
+
+    fn describe(&mut self, session: Resource<Session>, name: wit::TableName) -> Answer<wit::Found> {
+        answer(|| self.on(&session, |session| session.describe(&name.into())).map(Into::into))
+    }
+
+    fn execute(&mut self, session: Resource<Session>, all: Vec<wit::Statement>) -> Answer<()> {
+        answer(|| {
+            let statements = records::statements(all)?;
+            self.on(&session, |session| session.execute(&statements))
+        })
+    }
+
+    fn query(&mut self, session: Resource<Session>, query: wit::Statement) -> Answer<Vec<Field>> {
+        answer(|| {
+            let statement = records::statement(query)?;
+            let fields = self.on(&session, |session| session.query(&statement))?;
+            self.table.get_mut(&session)?.width = fields.len();
+            Ok(fields)
+        })
+    }
+
+    fn fetch(
+        &mut self,
+        session: Resource<Session>,
+        types: Vec<DataType>,
+    ) -> Answer<Option<wit::Fetched>> {
+        let is_valid =
+            |ty: &DataType| !matches!(ty, DataType::Decimal(decimal) if !decimal.is_valid());
+        ensure!(
+            types.len() == self.table.get(&session)?.width && types.iter().all(is_valid),
+            "it does not ask for a valid type for each column of its query"
+        );
+        answer(|| {
+            let Some(fetched) = self.on(&session, |session| session.fetch(&types))? else {
+                return Ok(None);
+            };
+            let rows = fetched.count() as u32;
+            Ok(Some(wit::Fetched { ticket: self.site()?.sql.keep(fetched, types)?, rows }))
+        })
+    }
+
+    fn lend(&mut self, session: Resource<Session>, setup: Vec<wit::Statement>) -> Answer<()> {
+        let Session { connection, line, .. } = self.table.get(&session)?;
+        let desk = &self.site()?.sql;
+        answer(|| {
+            records::statements(setup).map(|setup| desk.lend(connection, line.clone(), setup))
+        })
+    }
+
+    fn borrow(&mut self) -> Answer<Resource<Session>> {
+        answer(|| {
+            // Else a later chunk could take the last session, and then wait for an earlier one.
+            self.wait_for_turn()?;
+            let site = self.site()?.clone();
+            let (connection, line) = site.sql.borrow(&site)?;
+            self.pass_turn();
+            self.session(connection, line, true)
+        })
+    }
+
+    fn start_load(
+        &mut self,
+        session: Resource<Session>,
+        destination: wit::Destination,
+        columns: Vec<wit::LoadColumn>,
+    ) -> Answer<()> {
+        let sources =
+            columns.iter().map(|column| (column.source as usize, column.input.clone())).collect();
+        let columns = columns
+            .into_iter()
+            .map(|wit::LoadColumn { name, input, .. }| LoadColumn { name, input });
+        let load =
+            restage_database::Load { destination: destination.into(), columns: columns.collect() };
+        answer(|| {
+            let encoder = self.on(&session, |session| session.start_load(&load))?;
+            let line = self.table.get(&session)?.line.clone();
+            *lock(&self.site()?.sql.load) = Some(Arc::new(Load::new(line, encoder, sources)));
+            Ok(())
+        })
+    }
+
+    fn finish_load(&mut self, session: Resource<Session>) -> Answer<()> {
+        let load = lock(&self.site()?.sql.load).take();
+        let finished = self.on(&session, |session| session.finish_load());
+        Ok(finished.map_err(|error| records::failure(&error, load.as_deref())))
+    }
+
+    fn drop(&mut self, session: Resource<Session>) -> Result<()> {
+        let session = self.table.delete(session)?;
+        if session.is_borrowed {
+            self.site()?.sql.give_back(session.line);
+        }
+        Ok(())
+    }
+}
+
+impl Host for State {
+    fn decode(&mut self, ticket: u32) -> Answer<(Resource<Batch>, Vec<wit::BadCell>)> {
+        answer(|| {
+            let (batch, bad) = self.site()?.sql.decode(ticket)?;
+            let cells = (0..).zip(bad).flat_map(|(column, values)| {
+                values.into_iter().map(move |BadValue { row, reason }| wit::BadCell {
+                    row,
+                    column,
+                    reason,
+                })
+            });
+            Ok((self.hold(batch)?, cells.collect()))
+        })
+    }
+
+    fn put(&mut self, rows: Resource<Batch>) -> Answer<Vec<wit::BadRow>> {
+        let (site, batch) = (self.site()?, self.table.get(&rows)?);
+        let load = lock(&site.sql.load).clone();
+        let put = || -> Result<Vec<BadValue>> {
+            let encoded = load.as_ref().map(|load| load.encode(batch)).transpose()?;
+            self.wait_for_turn()?;
+            match load.as_ref().zip(encoded) {
+                Some((load, encoded)) => load.send(site, batch, encoded),
+                None => site.sql.hold(site, batch.clone()).map(|()| Vec::new()),
+            }
+        };
+        let row = |BadValue { row, reason }| wit::BadRow { row, reason };
+        Ok(match put() {
+            Ok(bad) => Ok(bad.into_iter().map(row).collect()),
+            Err(error) => Err(records::failure(&error, load.as_deref())),
+        })
+    }
+
+    fn held(&mut self) -> Answer<Option<Resource<Batch>>> {
+        answer(|| {
+            self.site()?.check()?;
+            self.site()?.sql.held()?.map(|batch| self.hold(batch)).transpose()
+        })
+    }
+
+    fn is_alone(&mut self, connection: String) -> Answer<bool> {
+        answer(|| {
+            let site = self.site_for(&connection)?;
+            site.work.databases.is_alone(&site, &connection)
+        })
+    }
+
+    fn defer(&mut self, connection: String, statements: Vec<wit::Statement>) -> Answer<()> {
+        answer(|| {
+            let site = self.site_for(&connection)?;
+            let (stage, statements) = (site.name.clone(), records::statements(statements)?);
+            lock(&site.work.databases.deferred).push(Deferred { stage, connection, statements });
+            Ok(())
+        })
+    }
+
+    fn route(&mut self, connection: String) -> Answer<String> {
+        answer(|| {
+            let site = self.site_for(&connection)?;
+            site.work.databases.route(site.context(), &connection)
+        })
+    }
+}

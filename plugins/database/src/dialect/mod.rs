@@ -1,0 +1,132 @@
+//! How one database's SQL differs from another's: one small table each.
+
+mod postgres;
+mod sqlite;
+
+use restage_sdk::Result;
+use restage_sdk::data::Field;
+use restage_sdk::sql::TableName;
+
+use crate::script::Syntax;
+
+const ALL: [&Dialect; 2] = [&postgres::POSTGRES, &sqlite::SQLITE];
+
+/// A new dialect is a file with one of these, listed in [`ALL`], under the name that its driver's
+/// sessions give. Every statement made from it must be able to run within the job's transaction,
+/// and be undone with it.
+pub struct Dialect {
+    pub name: &'static str,
+    pub syntax: Syntax,
+    /// What opens and closes a quoted name.
+    pub quotes: (char, char),
+    /// The placeholder for a statement's value, counting from 1.
+    pub placeholder: fn(usize) -> String,
+
+    pub has_schemas: bool,
+    /// What becomes of a name without quotes.
+    pub fold: fn(&str) -> String,
+    /// Names that differ only in case are the same name.
+    pub ignores_case: bool,
+    /// In bytes.
+    pub longest_name: usize,
+    /// A type that holds every value of the field, for a new table.
+    pub type_name: fn(&Field) -> String,
+
+    /// Opens a transaction that will write.
+    pub begin: &'static str,
+    /// Empties the table whose name follows.
+    pub truncate: &'static str,
+    /// A new table's primary key can be added after the load, which is faster.
+    pub adds_key_later: bool,
+    /// Lets an `INSERT` give values to identity columns. It goes after the list of columns.
+    pub keep_identity: &'static str,
+    /// Makes a sequence go on from a column's greatest value. It takes their quoted names.
+    pub move_sequence: Option<fn(sequence: &str, table: &str, column: &str) -> String>,
+    pub staging: Staging,
+    pub savepoint: Savepoint,
+    /// For reading one table on several sessions.
+    pub snapshot: Option<Snapshot>,
+}
+
+/// How the write modes are done: the rows are loaded into a temporary table, and applied as a set.
+pub struct Staging {
+    pub table: &'static str,
+    /// Makes it. Its name and columns follow.
+    pub create: &'static str,
+    /// The type of a column that numbers its rows as they are loaded.
+    pub row_number: &'static str,
+    /// Runs once it is loaded.
+    pub analyze: Option<&'static str>,
+    pub update: fn(&Merge) -> String,
+    pub delete: fn(&Merge) -> String,
+    /// When such a statement refuses a row, the database's message shows the row.
+    pub shows_refused_row: bool,
+}
+
+/// The parts of a statement that changes the target `t` by the staged rows `s`. Names are quoted.
+pub struct Merge {
+    pub table: String,
+    pub staged: &'static str,
+    /// `a, b`
+    pub keys: String,
+    /// `t.a = s.a AND t.b = s.b`
+    pub matching: String,
+    /// `c = s.c, d = s.d`
+    pub assignments: String,
+}
+
+pub struct Savepoint {
+    pub set: &'static str,
+    pub roll_back: &'static str,
+    pub release: Option<&'static str>,
+}
+
+/// Each function takes the quoted name of the table.
+pub struct Snapshot {
+    /// Opens the first session's transaction.
+    pub begin: fn(table: &str) -> Vec<String>,
+    /// Gives the snapshot's id.
+    pub export: &'static str,
+    /// Opens another session's transaction, on the snapshot with this id. It must not wait.
+    pub import: fn(table: &str, id: &str) -> Vec<String>,
+    /// A condition on the rows from one place up to another, with a placeholder for each.
+    pub range: &'static str,
+    /// The place where a page starts, or with none, a place after every page.
+    pub place: fn(page: Option<u64>) -> String,
+}
+
+impl Dialect {
+    pub fn named(name: &str) -> Result<&'static Dialect> {
+        let found = ALL.into_iter().find(|dialect| dialect.name == name);
+        found.ok_or_else(|| format!("there is no SQL dialect for {name}"))
+    }
+
+    pub fn quote(&self, name: &str) -> String {
+        let (open, close) = self.quotes;
+        format!("{open}{}{close}", name.replace(close, &format!("{close}{close}")))
+    }
+
+    /// `a, b, c`, quoted.
+    pub fn list<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> String {
+        names.into_iter().map(|name| self.quote(name)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn table(&self, table: &TableName) -> String {
+        let parts = table.schema.iter().chain([&table.name]);
+        parts.map(|part| self.quote(part)).collect::<Vec<_>>().join(".")
+    }
+}
+
+const STANDARD_SAVEPOINT: Savepoint = Savepoint {
+    set: "SAVEPOINT restage",
+    roll_back: "ROLLBACK TO SAVEPOINT restage",
+    release: Some("RELEASE SAVEPOINT restage"),
+};
+
+fn update_from(Merge { table, staged, matching, assignments, .. }: &Merge) -> String {
+    format!("UPDATE {table} AS t SET {assignments} FROM {staged} s WHERE {matching}")
+}
+
+fn delete_in(Merge { table, staged, keys, .. }: &Merge) -> String {
+    format!("DELETE FROM {table} WHERE ({keys}) IN (SELECT {keys} FROM {staged})")
+}

@@ -1,0 +1,45 @@
+//! SQLite.
+
+use restage_sdk::data::DataType;
+
+use super::{Dialect, STANDARD_SAVEPOINT, Staging, delete_in, update_from};
+use crate::script::Syntax;
+
+pub const SQLITE: Dialect = Dialect {
+    name: "sqlite",
+    syntax: Syntax { backticks: true, brackets: true, ..Syntax::STANDARD },
+    quotes: ('"', '"'),
+    placeholder: |_| "?".into(),
+    has_schemas: false,
+    fold: str::to_owned,
+    ignores_case: true,
+    longest_name: usize::MAX,
+    type_name: |field| match field.ty {
+        // An INTEGER key is the fastest, but it would turn a NULL into a number.
+        ty if ty.is_integer() => if field.nullable { "BIGINT" } else { "INTEGER" }.into(),
+        DataType::Real | DataType::Double => "REAL".into(),
+        // SQLite would make a float of it, which keeps 15 digits.
+        DataType::Decimal(d) if d.precision > if d.scale == 0 { 18 } else { 15 } => {
+            format!("DECIMAL_TEXT({},{})", d.precision, d.scale)
+        }
+        DataType::TEXT => "TEXT".into(),
+        DataType::Varbinary => "BLOB".into(),
+        ty => ty.to_string().to_ascii_uppercase(),
+    },
+    begin: "BEGIN IMMEDIATE",
+    truncate: "DELETE FROM",
+    adds_key_later: false,
+    keep_identity: "",
+    move_sequence: None,
+    staging: Staging {
+        table: "temp.restage_rows",
+        create: "CREATE TABLE",
+        row_number: "INTEGER PRIMARY KEY",
+        analyze: None,
+        update: update_from,
+        delete: delete_in,
+        shows_refused_row: false,
+    },
+    savepoint: STANDARD_SAVEPOINT,
+    snapshot: None,
+};

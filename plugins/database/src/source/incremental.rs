@@ -1,0 +1,178 @@
+//! Reads only the rows that are new since the job last published.
+//!
+//! The mark is the greatest value that was read. More rows may yet arrive with that same value, so
+//! the next run starts at the mark, and passes over the rows that it knows by their digests. The
+//! mark is kept in a file, which is published with the job's other targets.
+
+use std::collections::BTreeMap;
+
+use restage_sdk::data::{BadValue, DataType, Schema, Values, suggestion};
+use restage_sdk::files::{self, WriteMode, WriteOptions};
+use restage_sdk::sql::{self, Statement, Value};
+use restage_sdk::streams::Writer;
+use restage_sdk::{Batch, Result, context, note};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::select::Select;
+use crate::connected::{Connected, explain, plain};
+use crate::dialect::Dialect;
+use crate::settings::Settings;
+
+// The database says where each row stands, as a sum of these, since only it knows what is equal.
+const AT_OLD_MARK: i64 = 1;
+const AT_NEW_MARK: i64 = 2;
+const UNMARKED: i64 = 4;
+
+#[derive(Serialize, Deserialize)]
+struct Mark {
+    r#type: DataType,
+    value: Option<String>,
+    /// The digest of each row that has this value, and how many rows are alike.
+    rows: BTreeMap<u64, u32>,
+}
+
+impl Mark {
+    fn at(Value { ty, text }: Value) -> Mark {
+        Mark { r#type: ty, value: text, rows: BTreeMap::new() }
+    }
+}
+
+pub struct Increment {
+    column: String,
+    /// What follows `FROM`.
+    rows: String,
+    old: Mark,
+    new: Mark,
+    file: Writer,
+}
+
+impl Increment {
+    pub fn start(
+        settings: &Settings,
+        stage: &str,
+        database: &Connected,
+        found: &Schema,
+        query: &str,
+        table: Option<&str>,
+    ) -> Result<Option<Increment>> {
+        let Some(name) = &settings.incremental else { return Ok(None) };
+        let column = found.find(name).map(|at| found.fields[at].name.clone()).ok_or_else(|| {
+            format!("`incremental` names no column; {}", suggestion(name, found.names()))
+        })?;
+        let rows = table.map_or_else(|| format!("({query}) restage_rows"), String::from);
+        let path = path(settings, stage, &rows, &column)?;
+        // This comes first, since it refuses if an earlier run was cut off before moving the mark.
+        let options =
+            WriteOptions { mode: WriteMode::Overwrite, header: Vec::new(), line_end: Vec::new() };
+        let file = files::write(&path, &options)?;
+        let old = load(&path)?;
+
+        let quoted = database.dialect.quote(&column);
+        let mut greatest = plain(format!("SELECT max({quoted}) FROM {rows}"));
+        if let Some(value) = &old.value {
+            database.inform(&format!("reads on from {column} = {value}"));
+            let old = bind(&mut greatest, database.dialect, &old);
+            greatest.text += &format!(" WHERE {quoted} >= {old}");
+        }
+        let new = match database.value(&greatest)? {
+            Value { text: None, .. } => Mark::at(Value { ty: old.r#type, text: old.value.clone() }),
+            value => Mark::at(value),
+        };
+        Ok(Some(Increment { column, rows, old, new, file }))
+    }
+
+    /// The query for the new rows, which adds a column to the select.
+    pub fn query(&self, select: &mut Select) -> Statement {
+        let (dialect, mut query) = (select.dialect, plain(""));
+        let column = dialect.quote(&self.column);
+        let mut compare = |how: &str, mark: &Mark, without_mark: &str| match mark.value {
+            Some(_) => format!("{column} {how} {}", bind(&mut query, dialect, mark)),
+            None => without_mark.into(),
+        };
+        let (at_old, at_new) = (compare("=", &self.old, "1 = 0"), compare("=", &self.new, "1 = 0"));
+        let (from, to) = (compare(">=", &self.old, "1 = 1"), compare("<=", &self.new, "1 = 0"));
+        query.text = format!(
+            "SELECT {}, CASE WHEN {at_old} THEN {AT_OLD_MARK} ELSE 0 END \
+             + CASE WHEN {at_new} THEN {AT_NEW_MARK} WHEN {column} IS NULL THEN {UNMARKED} ELSE 0 END \
+             FROM {} WHERE {from} AND {to} OR {column} IS NULL",
+            select.columns(),
+            self.rows
+        );
+        select.types.push(DataType::Bigint);
+        query
+    }
+
+    /// Notes the rows at the new mark, and returns the positions of those that were read before.
+    pub fn sift(
+        &mut self,
+        fetched: &Batch,
+        types: &[DataType],
+        bad: &mut Vec<BadValue>,
+    ) -> Vec<u32> {
+        let width = types.len() - 1;
+        let Values::Int(standings) = fetched.column(width as u32).values else { return Vec::new() };
+        let special: Vec<u32> =
+            (0..fetched.rows()).filter(|row| standings[*row as usize] != 0).collect();
+        let columns = fetched.select(&special).columns(width);
+        let mut repeated = Vec::new();
+        for (at, row) in special.into_iter().enumerate() {
+            let texts: Vec<_> = columns
+                .iter()
+                .zip(types)
+                .map(|(column, ty)| column.get(*ty, at).to_text())
+                .collect();
+            let (digest, standing) =
+                (xxh3_64(&note::write(&texts).unwrap_or_default()), standings[row as usize]);
+            if standing & UNMARKED != 0 {
+                let reason = format!(
+                    "column `{}`: it is NULL, so it cannot tell whether the row is new",
+                    self.column
+                );
+                bad.push(BadValue { row, reason });
+            }
+            if standing & AT_NEW_MARK != 0 {
+                *self.new.rows.entry(digest).or_default() += 1;
+            }
+            if let Some(left @ 1..) =
+                self.old.rows.get_mut(&digest).filter(|_| standing & AT_OLD_MARK != 0)
+            {
+                *left -= 1;
+                repeated.push(row);
+            }
+        }
+        repeated
+    }
+
+    pub fn save(self) -> Result<()> {
+        self.file.write(&note::write(&self.new)?)?;
+        self.file.close()
+    }
+}
+
+/// Adds the mark to the statement's values, and returns its placeholder.
+fn bind(statement: &mut Statement, dialect: &Dialect, mark: &Mark) -> String {
+    statement.values.push(Value { ty: mark.r#type, text: mark.value.clone() });
+    (dialect.placeholder)(statement.values.len())
+}
+
+/// A stage has a mark for each table or query that it reads, or for each `mark` if that is set, and
+/// for each way between databases.
+fn path(settings: &Settings, stage: &str, rows: &str, column: &str) -> Result<String> {
+    let job = context::lookup("DSJobName").and_then(|name| name.text).unwrap_or_default();
+    let route = sql::route(&settings.connection.0).map_err(explain)?;
+    let load = note::write(&(stage, route, settings.mark.as_deref().unwrap_or(rows), column))?;
+    Ok(format!(".restage/marks/{job}/{:016x}.json", xxh3_64(&load)))
+}
+
+fn load(path: &str) -> Result<Mark> {
+    if files::size(path)?.is_none() {
+        return Ok(Mark::at(Value { ty: DataType::TEXT, text: None }));
+    }
+    let (reader, mut bytes) = (files::read(path)?, Vec::new());
+    while let Some(block) = reader.cut(1 << 20)? {
+        bytes.extend(block.bytes()?);
+    }
+    note::read(&bytes)
+        .map_err(|_| format!("{path} is damaged; without it, every row is read again"))
+}

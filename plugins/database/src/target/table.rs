@@ -1,0 +1,142 @@
+//! The table actions.
+
+use std::collections::BTreeMap;
+
+use restage_sdk::Result;
+use restage_sdk::data::{Field, Schema};
+use restage_sdk::sql::{Found, Statement, Table, TableColumn, TableName};
+
+use crate::connected::{Connected, about, plain};
+use crate::dialect::Dialect;
+use crate::names::{Written, shown};
+use crate::script::is_only_a_type;
+use crate::settings::{Settings, TableAction};
+
+/// A table that is ready for rows.
+pub struct Prepared {
+    pub table: Table,
+    pub is_new: bool,
+    /// Adds the primary key, where that is left until the rows are in.
+    pub add_key: Option<Statement>,
+}
+
+/// Carries out the table action, if the target names a table.
+pub fn prepare(
+    database: &Connected,
+    settings: &Settings,
+    input: &Schema,
+    key_can_wait: bool,
+) -> Result<Option<Prepared>> {
+    let Some(setting) = &settings.table else { return Ok(None) };
+    let (dialect, action) = (database.dialect, settings.table_action.unwrap_or_default());
+    let written = Written::new(setting, dialect)?;
+    let (name, mut statements) = match (written.find(database)?, action) {
+        (Found::Missing(_), TableAction::Append | TableAction::Truncate) => {
+            return Err(format!(
+                "`{}` has no table `{setting}`; table_action = \"create\" would make it",
+                settings.connection.0
+            ));
+        }
+        (Found::Missing(schema), _) => (written.for_new_table(dialect, schema), Vec::new()),
+        (Found::Table(old), TableAction::Replace) => {
+            refuse_if_referred_to(&old, "replaced")?;
+            let drop = plain(format!("DROP TABLE {}", dialect.table(&old.name)));
+            (old.name, vec![drop])
+        }
+        (Found::Table(table), _) => {
+            if action == TableAction::Truncate {
+                refuse_if_referred_to(&table, "emptied")?;
+                let truncate =
+                    plain(format!("{} {}", dialect.truncate, dialect.table(&table.name)));
+                database.execute(&[truncate]).map_err(about(&shown(&table.name)))?;
+                database.inform(&format!("empties {}", shown(&table.name)));
+            }
+            return Ok(Some(Prepared { table, is_new: false, add_key: None }));
+        }
+    };
+    let verb = if statements.is_empty() { "creates" } else { "replaces" };
+    let table = design(dialect, name, input, settings.keys.as_deref())?;
+    let (create, add_key) = create(dialect, &table, key_can_wait && dialect.adds_key_later);
+    statements.push(create);
+    database.execute(&statements).map_err(about(&shown(&table.name)))?;
+    database.inform(&format!("{verb} {}", shown(&table.name)));
+    Ok(Some(Prepared { table, is_new: true, add_key }))
+}
+
+fn refuse_if_referred_to(table: &Table, verb: &str) -> Result<()> {
+    let Some(referrer) = table.referrers.first() else { return Ok(()) };
+    Err(format!(
+        "{} cannot be {verb}, since {referrer} refers to it; write_mode = \"upsert\" leaves such rows be",
+        shown(&table.name)
+    ))
+}
+
+/// A table for the input's rows.
+fn design(
+    dialect: &Dialect,
+    name: TableName,
+    input: &Schema,
+    keys: Option<&[String]>,
+) -> Result<Table> {
+    check_names(dialect, &name, input)?;
+    let key: Vec<u32> = match keys {
+        Some(keys) => keys.iter().filter_map(|key| Some(input.find(key)? as u32)).collect(),
+        None => input.key.clone(),
+    };
+    let column = |(position, field): (u32, &Field)| {
+        let native = field.native.as_ref().filter(|native| {
+            native.dialect == dialect.name && is_only_a_type(&native.name, &dialect.syntax)
+        });
+        TableColumn {
+            name: field.name.clone(),
+            native: native.map_or_else(|| (dialect.type_name)(field), |native| native.name.clone()),
+            collation: None,
+            nullable: field.nullable && (native.is_some() || !key.contains(&position)),
+            generated: false,
+            sequence: None,
+        }
+    };
+    let columns = (0..).zip(&input.fields).map(column).collect();
+    Ok(Table { name, columns, key, referrers: Vec::new(), loadable: true, pages: 0 })
+}
+
+fn check_names(dialect: &Dialect, table: &TableName, input: &Schema) -> Result<()> {
+    let most = dialect.longest_name;
+    if let Some(name) = input.names().chain([table.name.as_str()]).find(|name| name.len() > most) {
+        return Err(format!(
+            "`{name}` is longer than the {most} bytes that a name in {} can have",
+            dialect.name
+        ));
+    }
+    let mut seen = BTreeMap::new();
+    for name in input.names().filter(|_| dialect.ignores_case) {
+        if let Some(other) = seen.insert(name.to_ascii_lowercase(), name) {
+            return Err(format!(
+                "`{other}` and `{name}` would be the same column in {}; rename one",
+                dialect.name
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A column as `CREATE TABLE` takes it, without its constraints.
+pub fn definition(dialect: &Dialect, column: &TableColumn) -> String {
+    let collation = column.collation.as_ref().map(|name| format!(" COLLATE {name}"));
+    let definition = format!("{} {}", dialect.quote(&column.name), column.native);
+    format!("{}{}", definition.trim_end(), collation.unwrap_or_default())
+}
+
+/// The statement that makes the table, and one that adds its key if that is to wait.
+fn create(dialect: &Dialect, table: &Table, key_waits: bool) -> (Statement, Option<Statement>) {
+    let name = dialect.table(&table.name);
+    let column = |column: &TableColumn| {
+        definition(dialect, column) + if column.nullable { "" } else { " NOT NULL" }
+    };
+    let mut parts: Vec<_> = table.columns.iter().map(column).collect();
+    let names = table.key.iter().map(|at| table.columns[*at as usize].name.as_str());
+    let mut key = (!table.key.is_empty()).then(|| format!("PRIMARY KEY ({})", dialect.list(names)));
+    parts.extend(key.take_if(|_| !key_waits));
+    let add_key = key.map(|key| plain(format!("ALTER TABLE {name} ADD {key}")));
+    (plain(format!("CREATE TABLE {name} ({})", parts.join(", "))), add_key)
+}
