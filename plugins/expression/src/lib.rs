@@ -7,6 +7,7 @@
 mod check;
 mod eval;
 mod functions;
+mod lanes;
 mod number;
 #[cfg(not(target_arch = "wasm32"))]
 mod once;

@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 
 use restage_data::decimal::{self, POWERS};
-use restage_data::{Rounding, Value};
+use restage_data::{DataType, Rounding, Value};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Number {
@@ -28,16 +28,26 @@ pub fn small_power(exponent: u8) -> Option<i64> {
     POWERS[..19].get(usize::from(exponent)).map(|power| *power as i64)
 }
 
+/// The least and greatest digits that an exact type holds in 64 bits.
+pub fn small_range(ty: DataType) -> Option<(i64, i64)> {
+    match ty {
+        DataType::Decimal(d) => {
+            Some(small_power(d.precision).map_or((i64::MIN, i64::MAX), |n| (1 - n, n - 1)))
+        }
+        _ => ty.integer_range(),
+    }
+}
+
+/// A product that surely fits 64 bits. An overflow check would take 128.
+#[inline]
+pub fn small_product(a: i64, b: i64) -> Option<i64> {
+    (a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 64).then(|| a * b)
+}
+
 #[inline]
 fn product(a: i128, b: i128) -> Option<i128> {
-    match (i64::try_from(a), i64::try_from(b)) {
-        (Ok(a), Ok(b))
-            if a.unsigned_abs().leading_zeros() + b.unsigned_abs().leading_zeros() > 64 =>
-        {
-            Some((a * b).into())
-        }
-        _ => a.checked_mul(b),
-    }
+    let small = i64::try_from(a).ok().zip(i64::try_from(b).ok());
+    small.and_then(|(a, b)| small_product(a, b)).map(i128::from).or_else(|| a.checked_mul(b))
 }
 
 /// `a * b / divisor`, to the nearest, even where the product takes 256 bits.

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use restage_data::{BadValue, Column, DataType, Values};
 
+use super::vector::{Blend, Vector, any_null, merge_flags, truths};
 use super::{Call, Mask, Operand, Site, cells};
-use crate::World;
 use crate::functions::Effect;
 use crate::term::{Op, Term};
+use crate::{World, lanes};
 
 /// The most that one operation's texts take in one batch.
 const MAX_COLUMN_BYTES: usize = 256 << 20;
@@ -25,54 +26,6 @@ pub(super) struct Slot {
     pub invalid: Vec<BadValue>,
 }
 
-/// A value for each row, or one for all of them.
-#[derive(Clone)]
-pub struct Vector {
-    pub column: Rc<Column>,
-    pub is_constant: bool,
-    pub ty: DataType,
-}
-
-impl Vector {
-    fn new(column: Column, ty: DataType) -> Vector {
-        Vector { column: Rc::new(column), is_constant: false, ty }
-    }
-
-    pub fn row_mask(&self) -> usize {
-        if self.is_constant { 0 } else { usize::MAX }
-    }
-
-    /// A byte a row, 1 for NULL; or empty, if no row is NULL.
-    fn nulls(&self, rows: usize) -> Vec<u8> {
-        match self.column.nulls.as_slice() {
-            [null] if self.is_constant => vec![*null; rows],
-            nulls => nulls.to_vec(),
-        }
-    }
-
-    /// Those of the `rows` where this condition is `truth`, and so not NULL.
-    fn rows_that_are(&self, truth: bool, rows: &Mask) -> Mask {
-        let Values::Int(numbers) = &self.column.values else {
-            unreachable!("a condition is an integer")
-        };
-        let flag = |number: &i64| u8::from((*number != 0) == truth);
-        let mut found = Mask(if self.is_constant {
-            rows.0.iter().map(|wanted| wanted & flag(&numbers[0])).collect()
-        } else {
-            rows.0.iter().zip(numbers).map(|(wanted, number)| wanted & flag(number)).collect()
-        });
-        found.subtract(&Mask(self.nulls(rows.0.len())));
-        found
-    }
-
-    /// Gives each row a value of its own.
-    pub(super) fn spread(&mut self, rows: usize) {
-        if std::mem::take(&mut self.is_constant) {
-            self.column = Rc::new(self.column.take(&vec![0; rows]));
-        }
-    }
-}
-
 impl Frame {
     pub fn new(rows: usize) -> Frame {
         Frame { rows, slots: Vec::new() }
@@ -83,9 +36,11 @@ impl Frame {
     }
 
     /// # Panics
-    /// If the column is not well formed.
+    /// If a text is not UTF-8.
     pub fn set(&mut self, slot: usize, ty: DataType, column: Column) {
-        column.validate(ty, self.rows).expect("a column is well formed");
+        if let Values::Varlen(strings) = &column.values {
+            assert!(!ty.is_text() || lanes::is_ascii(&strings.bytes) || strings.is_text());
+        }
         let mut column = cells::narrowed(column);
         if !column.has_nulls() {
             column.nulls.clear();
@@ -192,8 +147,10 @@ impl Evaluation<'_> {
                 return Vector { is_constant: true, ..Vector::new(column, site.result) };
             }
         }
-        // A kernel works on every row, which pays unless few are wanted.
-        let kernel = function.kernel.filter(|_| !uniform && rows.count() * 8 >= self.frame.rows);
+        // A kernel works on every row. For texts, that does not pay if few are wanted.
+        let has_text = arguments.iter().any(|argument| argument.ty.is_text());
+        let pays = !uniform && (!has_text || rows.count() * 8 >= self.frame.rows);
+        let kernel = function.kernel.filter(|_| pays);
         let column = match kernel.and_then(|kernel| kernel(arguments, site.result)) {
             Some(values) if function.sees_nulls => Column::from(values),
             Some(values) => Column { nulls: any_null(arguments, self.frame.rows), values },
@@ -264,26 +221,6 @@ impl Evaluation<'_> {
     }
 }
 
-#[inline(never)]
-fn truths((holds, nulls): (Mask, Vec<u8>)) -> Vector {
-    let values = Values::Int(holds.0.into_iter().map(i64::from).collect());
-    Vector::new(Column { nulls, values }, DataType::Integer)
-}
-
-fn merge_flags(flags: &mut Vec<u8>, more: Vec<u8>) {
-    if flags.is_empty() {
-        *flags = more;
-    } else {
-        flags.iter_mut().zip(more).for_each(|(flag, more)| *flag |= more);
-    }
-}
-
-fn any_null(arguments: &[Vector], rows: usize) -> Vec<u8> {
-    let mut nulls = Vec::new();
-    arguments.iter().for_each(|argument| merge_flags(&mut nulls, argument.nulls(rows)));
-    nulls
-}
-
 /// Runs a function's body on each wanted row.
 fn lift(
     site: &Site,
@@ -304,12 +241,13 @@ fn lift(
     let mut out = cells::empty(site.result, count);
     let mut wanted = rows.clone();
     wanted.subtract(&Mask(nulls.clone()));
+    let mut call = Call { site, columns: &columns, operands: &operands, row: 0, world };
     for (row, wanted) in wanted.0.iter().enumerate() {
         if *wanted == 0 {
             cells::push_filler(&mut out);
             continue;
         }
-        let call = Call { site, columns: &columns, operands: &operands, row, world };
+        call.row = row;
         let done = match &out.values {
             Values::Varlen(strings) if strings.bytes.len() > MAX_COLUMN_BYTES => {
                 cells::push_null(&mut out);
@@ -324,39 +262,4 @@ fn lift(
     let mut out = cells::finish(out);
     merge_flags(&mut out.nulls, nulls);
     out
-}
-
-/// Makes one column of several, each of which has the values of some rows.
-struct Blend {
-    parts: Vec<Vector>,
-    /// For each row, the part that has its value.
-    sources: Vec<u32>,
-}
-
-impl Blend {
-    fn new(rows: &Mask) -> Blend {
-        Blend { parts: Vec::new(), sources: vec![0; rows.0.len()] }
-    }
-
-    fn add(&mut self, part: Vector, rows: &Mask) {
-        let number = self.parts.len() as u32;
-        for (source, wanted) in self.sources.iter_mut().zip(&rows.0) {
-            *source = if *wanted != 0 { number } else { *source };
-        }
-        self.parts.push(part);
-    }
-
-    fn into_vector(mut self, ty: DataType) -> Vector {
-        if self.parts.len() == 1 {
-            return self.parts.swap_remove(0);
-        }
-        let parts: Vec<_> =
-            self.parts.iter().map(|part| (&*part.column, part.row_mask())).collect();
-        let mut out = cells::empty(ty, self.sources.len());
-        for (row, source) in self.sources.iter().enumerate() {
-            let (column, row_mask) = parts[*source as usize];
-            cells::push_from(&mut out, column, row & row_mask);
-        }
-        Vector::new(cells::finish(out), ty)
-    }
 }

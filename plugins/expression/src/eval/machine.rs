@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use restage_data::{Column, DataType, Values};
 
+use super::short::Short;
 use super::{Call, Frame, Gathered, Mask, Operand, Site, cells};
 use crate::World;
 use crate::functions::Effect;
@@ -37,7 +38,7 @@ pub struct Routine {
 enum Step {
     /// Fails if the row has no value in this slot.
     Require(usize),
-    Apply(Rc<Site>, Vec<Operand>, usize),
+    Apply(Rc<Site>, Vec<Operand>, Option<Short>, usize),
     Choose(Vec<(Routine, Routine)>, Box<Routine>, usize),
     Logic(bool, Vec<Routine>, usize),
     Coalesce(Box<[Routine; 2]>, usize),
@@ -92,7 +93,8 @@ impl Machine {
                 for part in parts {
                     operands.push(self.operand(part, steps));
                 }
-                steps.push(Step::Apply(site.clone(), operands, self.cells.len()));
+                let short = Short::new(site, &operands);
+                steps.push(Step::Apply(site.clone(), operands, short, self.cells.len()));
                 self.add_cell(ty)
             }
             _ => {
@@ -155,7 +157,7 @@ impl Machine {
     }
 
     /// Computes a routine for a row of the frame last entered. The error says why the row is bad.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         routine: &Routine,
@@ -166,10 +168,12 @@ impl Machine {
         for step in &routine.steps {
             match step {
                 Step::Require(_) if !self.wary => {}
-                Step::Apply(site, operands, into) => {
-                    self.apply(site, operands, *into, row, world)?
+                Step::Apply(_, _, Some(short), into)
+                    if let Some(number) = short.take(&self.cells, row) =>
+                {
+                    put(&mut self.cells[*into], number);
                 }
-                _ => self.branch(step, frame, row, world)?,
+                _ => self.step(step, frame, row, world)?,
             }
         }
         Ok(())
@@ -192,7 +196,8 @@ impl Machine {
         call.append_to(out)
     }
 
-    fn branch(
+    #[inline(never)]
+    fn step(
         &mut self,
         step: &Step,
         frame: &Frame,
@@ -205,7 +210,7 @@ impl Machine {
                 let found = invalid.binary_search_by_key(&(row as u32), |value| value.row);
                 return found.map_or(Ok(()), |at| Err(invalid[at].reason.clone()));
             }
-            Step::Apply(site, operands, into) => {
+            Step::Apply(site, operands, _, into) => {
                 return self.apply(site, operands, *into, row, world);
             }
             Step::Choose(branches, otherwise, into) => {
@@ -250,10 +255,9 @@ impl Machine {
     }
 
     fn settle(&mut self, cell: usize, truth: Option<bool>) -> Result<(), String> {
-        let out = cleared(&mut self.cells[cell]);
         match truth {
-            Some(truth) => cells::push_digits(out, truth.into()),
-            None => cells::push_null(out),
+            Some(truth) => put(&mut self.cells[cell], truth.into()),
+            None => cells::push_null(cleared(&mut self.cells[cell])),
         }
         Ok(())
     }
@@ -278,8 +282,15 @@ impl Machine {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn copy(&mut self, routine: &Routine, row: usize, into: usize) {
+        match routine.result.small(&self.cells, row) {
+            Some(number) => put(&mut self.cells[into], number),
+            None => self.copy_any(routine, row, into),
+        }
+    }
+
+    fn copy_any(&mut self, routine: &Routine, row: usize, into: usize) {
         let cells = self.cells.get_disjoint_mut([routine.result.column, into]);
         let [from, into] = cells.expect("no routine gives the cell that it is copied to");
         cells::push_from(cleared(into), from, row & routine.result.row_mask);
@@ -301,7 +312,7 @@ impl Machine {
     /// Gives an integer register a value.
     #[inline]
     pub fn set(&mut self, register: usize, number: i64) {
-        cells::push_digits(cleared(&mut self.cells[self.registers[register]]), number.into());
+        put(&mut self.cells[self.registers[register]], number);
     }
 
     /// Adds what a routine that has just run gave.
@@ -313,8 +324,23 @@ impl Machine {
 }
 
 #[inline(always)]
+fn owned(cell: &mut Rc<Column>) -> &mut Column {
+    Rc::get_mut(cell).expect("only the machine holds a cell that it writes")
+}
+
+#[inline(always)]
 fn cleared(cell: &mut Rc<Column>) -> &mut Column {
-    let column = Rc::get_mut(cell).expect("only the machine holds a cell that it writes");
+    let column = owned(cell);
     cells::truncate(column, 0);
     column
+}
+
+#[inline(always)]
+fn put(cell: &mut Rc<Column>, number: i64) {
+    let column = owned(cell);
+    column.nulls.clear();
+    match &mut column.values {
+        Values::Int(numbers) if numbers.len() == 1 => numbers[0] = number,
+        values => *values = Values::Int(vec![number]),
+    }
 }

@@ -11,11 +11,14 @@ impl Mask {
     }
 
     pub fn count(&self) -> usize {
-        self.0.iter().map(|wanted| u32::from(*wanted)).sum::<u32>() as usize
+        let (blocks, rest) = self.0.as_chunks::<32>();
+        let in_word = |word: &[u8; 8]| u64::from_ne_bytes(*word).count_ones() as usize;
+        let in_block = |block: &[u8; 32]| block.as_chunks().0.iter().map(in_word).sum::<usize>();
+        blocks.iter().map(in_block).chain(rest.iter().map(|wanted| usize::from(*wanted))).sum()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.iter().fold(0, |any, wanted| any | wanted) == 0
+        !self.0.contains(&1)
     }
 
     #[inline]
@@ -45,10 +48,15 @@ impl Mask {
     pub fn positions(&self) -> Vec<u32> {
         let (mut positions, mut count) = (vec![0; self.0.len()], 0);
         // Writing every row and advancing past the wanted ones needs no branch.
-        for (row, wanted) in self.0.iter().enumerate() {
+        let mut visit = |row: usize, wanted: u8| {
             positions[count] = row as u32;
-            count += usize::from(*wanted);
+            count += usize::from(wanted);
+        };
+        let (blocks, rest) = self.0.as_chunks::<16>();
+        for (at, block) in blocks.iter().enumerate() {
+            (0..16).for_each(|lane| visit(at * 16 + lane, block[lane]));
         }
+        (blocks.len() * 16..).zip(rest).for_each(|(row, wanted)| visit(row, *wanted));
         positions.truncate(count);
         positions
     }

@@ -8,11 +8,14 @@ mod cells;
 mod frame;
 mod machine;
 mod mask;
+mod short;
 mod text;
+mod vector;
 
 pub use call::{Call, Operand, Outcome, Site, Stop, check_constants, index};
 pub use cells::{Gathered, narrowed};
-pub use frame::{Frame, Vector};
+pub use frame::Frame;
 pub use machine::{Machine, Routine};
 pub use mask::Mask;
 pub use text::Text;
+pub use vector::Vector;

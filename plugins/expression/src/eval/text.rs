@@ -42,7 +42,7 @@ impl<'a> Text<'a> {
             self.too_long = true;
         } else if offset < self.source.len() {
             copy::append(self.bytes, self.source, offset, text.len());
-        } else if text.len() <= 8 {
+        } else if text.len() <= 4 {
             text.bytes().for_each(|byte| self.bytes.push(byte));
         } else {
             self.bytes.extend_from_slice(text.as_bytes());
@@ -62,6 +62,12 @@ impl<'a> Text<'a> {
     #[inline]
     pub fn give(&mut self, text: &str) -> Outcome<()> {
         self.push(text);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn give_ascii(&mut self, bytes: impl Iterator<Item = u8>) -> Outcome<()> {
+        self.bytes.extend(bytes.map(|byte| byte & 0x7f));
         Ok(())
     }
 

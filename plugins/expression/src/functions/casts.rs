@@ -25,7 +25,9 @@ pub fn between(from: DataType, to: DataType) -> &'static Function {
 
 static ANY: Function = cast(Body::Value(|a| Ok(a.value(0))));
 
-static NUMBER: Function = cast(Body::Number(|a| a.number(0))).kernel(kernels::cast_number);
+static NUMBER: Function = cast(Body::Number(|a| a.number(0)))
+    .kernel(kernels::cast_number)
+    .short_cut(|number, _, _| Some(number));
 
 static FIT_TEXT: Function = cast(Body::Value(|a| Ok(a.value(0)))).kernel(kernels::fit_text);
 

@@ -135,7 +135,10 @@ fn float(a: &Call) -> Option<f64> {
 fn read_moment(a: &Call) -> Outcome<i64> {
     if a.count() > 1 {
         let pattern = pattern(a, 1, a.result())?;
-        return Ok(pattern.parse(a.bytes(0)).ok_or_else(|| pattern.mismatch(a.text(0)))?);
+        // Databases add a fraction of zeros, which nothing is lost without.
+        let whole = || pattern.parse(a.text(0).trim_end_matches('0').strip_suffix('.')?.as_bytes());
+        let read = pattern.parse(a.bytes(0)).or_else(whole);
+        return Ok(read.ok_or_else(|| pattern.mismatch(a.text(0)))?);
     }
     match text::parse(a.text(0), a.result(), Rounding::Exact)? {
         Value::Date(value) | Value::Time(value) | Value::Timestamp(value) => Ok(value),

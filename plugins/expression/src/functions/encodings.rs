@@ -77,7 +77,7 @@ pub const FUNCTIONS: &[Function] = &[
         "The MD5 digest, in hexadecimal. Example: MD5('') gives d41d8cd98f00b204e9800998ecf8427e",
         Text(|a, out| {
             let figures = Md5::digest(a.bytes(0)).0.map(|byte| [byte >> 4, byte & 15].map(|figure| b"0123456789abcdef"[usize::from(figure)]));
-            out.give(utf8(figures.as_flattened())?)
+            out.give_ascii(figures.as_flattened().iter().copied())
         })),
     define("CRC32|ChecksumCRC32(s bytes) bigint",
         "The check value that gzip uses. Example: CRC32('123456789') gives 3421780262",

@@ -61,6 +61,7 @@ pub struct Function {
     pub about: &'static str,
     pub body: Body,
     pub kernel: Option<Kernel>,
+    pub short_cut: Option<ShortCut>,
     /// The type of the result, where that depends on the arguments or on the target.
     pub typing: Option<Typing>,
     /// Otherwise a NULL argument gives NULL, and the body is not run.
@@ -70,6 +71,9 @@ pub struct Function {
 
 /// Computes every row at once, NULL or not; or declines, leaving each row to the body.
 type Kernel = fn(&[Vector], DataType) -> Option<Values>;
+/// The same for one row of exact arguments, in 64 bits. The first two have one scale, which is also
+/// the result's unless that is a test. Those that are missing are 0.
+pub type ShortCut = fn(i64, i64, i64) -> Option<i64>;
 type Typing = fn(&[Term], Option<DataType>) -> Result<Kind, String>;
 type Rewrite = fn(&Builder, Vec<Term>, Option<DataType>) -> Result<Term, String>;
 
@@ -112,6 +116,7 @@ const fn define(signature: &'static str, _about: &'static str, body: Body) -> Fu
         about: _about,
         body,
         kernel: None,
+        short_cut: None,
         typing: None,
         sees_nulls: false,
         effect: Effect::None,
@@ -121,6 +126,10 @@ const fn define(signature: &'static str, _about: &'static str, body: Body) -> Fu
 impl Function {
     const fn kernel(self, kernel: Kernel) -> Function {
         Function { kernel: Some(kernel), ..self }
+    }
+
+    const fn short_cut(self, short_cut: ShortCut) -> Function {
+        Function { short_cut: Some(short_cut), ..self }
     }
 
     const fn typed(self, typing: Typing) -> Function {

@@ -20,13 +20,15 @@ const fn operator(symbol: &'static str, body: Body) -> Function {
 
 pub static ADD: Function =
     operator("+", Body::Number(|a| a.number(0)?.plus(a.number(1)?).ok_or(Stop::OVERFLOW)))
-        .kernel(kernels::add);
+        .kernel(kernels::add)
+        .short_cut(|a, b, _| a.checked_add(b));
 
 pub static SUBTRACT: Function = operator(
     "-",
     Body::Number(|a| a.number(0)?.plus(a.number(1)?.negated()).ok_or(Stop::OVERFLOW)),
 )
-.kernel(kernels::subtract);
+.kernel(kernels::subtract)
+.short_cut(|a, b, _| a.checked_sub(b));
 
 pub static MULTIPLY: Function = operator(
     "*",
@@ -76,7 +78,8 @@ pub static COMPARE_NUMBERS: Function = operator(
         orders => Ok(holds(orders, a.number(0)?.compare(a.number(1)?))),
     }),
 )
-.kernel(kernels::compare_numbers);
+.kernel(kernels::compare_numbers)
+.short_cut(|a, b, orders| Some(holds(orders, a.cmp(&b)).into()));
 
 /// BASIC's way. Between two texts `1E5` is no number, as it is more likely a code.
 pub static COMPARE_LOOSELY: Function = operator(

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use regex::Regex;
-use restage_data::quoted;
+use restage_data::{DataType, Values, quoted};
 
 use super::Body::{Int, Test, Text};
 use super::text::{length, split};
-use super::{Function, define, patterns};
-use crate::eval::{self, Call, Outcome, Stop};
+use super::{Function, define, kernels, patterns};
+use crate::eval::{self, Call, Outcome, Stop, Vector};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
@@ -55,7 +55,7 @@ pub const FUNCTIONS: &[Function] = &[
     define("Convert(from text, to text, s text) text",
         "Turns each character of `from` into its partner in `to`, or removes it if there is none. \
          Example: Convert(',.', '.', '1.234,50') gives 1234.50",
-        Text(convert)),
+        Text(convert)).kernel(convert_ascii),
     define("Exchange(s text, old text, new text) text",
         "Replaces one character by another, both given in hexadecimal. `FF` as `new` removes it. Example: Exchange('a b', '20', '5F') gives a_b",
         Text(|a, out| {
@@ -163,6 +163,17 @@ fn convert(a: &Call, out: &mut eval::Text) -> Outcome<()> {
             .unwrap_or_else(|| from.1.get(&character).copied());
         place.map_or(Some(character), |at| to.get(at).copied())
     }))
+}
+
+/// Where each character has a partner, a text keeps its length.
+fn convert_ascii(arguments: &[Vector], _: DataType) -> Option<Values> {
+    let list = |at: usize| {
+        Some(&kernels::ascii(&arguments[at]).filter(|_| arguments[at].is_constant)?.bytes)
+    };
+    let (from, to) = list(0).zip(list(1)).filter(|(from, to)| from.len() <= to.len())?;
+    let mut table: [u8; 256] = std::array::from_fn(|byte| byte as u8);
+    from.iter().zip(to).rev().for_each(|(from, to)| table[usize::from(*from)] = *to);
+    kernels::map_ascii::<8>(&arguments[2], |byte| table[usize::from(byte)])
 }
 
 fn coded(hexadecimal: &str) -> Result<char, String> {

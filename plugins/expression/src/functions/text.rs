@@ -1,6 +1,6 @@
 //! Measuring, cutting, trimming and changing the case of texts. Positions count characters.
 
-use restage_data::{DataType, Values, Varlen, quoted};
+use restage_data::{DataType, Values, quoted};
 
 use super::Body::{Int, Test, Text};
 use super::{Function, define, kernels};
@@ -37,15 +37,24 @@ pub const FUNCTIONS: &[Function] = &[
         Text(|a, out| out.give(a.text(0)).and_then(|()| out.give(split(a.text(1), a.int(2)).0)))),
     define("UpCase(s text) text",
         "In capitals. Example: UpCase('Zoë') gives ZOË",
-        Text(|a, out| out.give_chars(a.text(0).chars().flat_map(upper))))
-        .kernel(|s, _| map_ascii(&s[0], |byte| byte.to_ascii_uppercase())),
+        Text(|a, out| match a.text(0) {
+            text if text.is_ascii() => out.give_ascii(text.bytes().map(|byte| byte.to_ascii_uppercase())),
+            text => out.give_chars(text.chars().flat_map(upper)),
+        }))
+        .kernel(|s, _| kernels::map_ascii::<64>(&s[0], |byte| byte.to_ascii_uppercase())),
     define("DownCase(s text) text",
         "In small letters. Example: DownCase('ZOË') gives zoë",
-        Text(|a, out| out.give(&a.text(0).to_lowercase())))
-        .kernel(|s, _| map_ascii(&s[0], |byte| byte.to_ascii_lowercase())),
+        Text(|a, out| match a.text(0) {
+            text if text.is_ascii() => out.give_ascii(text.bytes().map(|byte| byte.to_ascii_lowercase())),
+            text => out.give(&text.to_lowercase()),
+        }))
+        .kernel(|s, _| kernels::map_ascii::<64>(&s[0], |byte| byte.to_ascii_lowercase())),
     define("Reverse(s text) text",
         "Back to front. Example: Reverse('stop') gives pots",
-        Text(|a, out| out.give_chars(a.text(0).chars().rev()))),
+        Text(|a, out| match a.text(0) {
+            text if text.is_ascii() => out.give_ascii(text.bytes().rev()),
+            text => out.give_chars(text.chars().rev()),
+        })),
     define("Trim(s text, character text?, option text?) text",
         "Strips blanks and tabs, or `character`, from both ends, and makes each inner run one. Options: `A` all, `B` both ends, \
          `L` leading, `T` trailing, `R` the default; and for blanks and tabs `D` the default, `E` trailing, `F` leading. \
@@ -124,13 +133,6 @@ fn slice(text: &str, skipped: i64, count: i64) -> &str {
 fn upper(character: char) -> Option<char> {
     let mut capitals = character.to_uppercase();
     if capitals.len() == 1 { capitals.next() } else { Some(character) }
-}
-
-#[inline(always)]
-fn map_ascii(texts: &Vector, change: impl Fn(u8) -> u8) -> Option<Values> {
-    let Varlen { offsets, bytes } = kernels::ascii(texts)?;
-    let bytes = bytes.iter().map(|byte| change(*byte)).collect();
-    Some(Values::Varlen(Varlen { offsets: offsets.clone(), bytes }))
 }
 
 fn lengths(texts: &[Vector], _: DataType) -> Option<Values> {

@@ -41,6 +41,7 @@ fn dates_keep_to_the_calendar() {
         ("DateOffsetByComponents('2024-01-31', 0, -2, 1)", "2023-12-01"),
         ("NthWeekdayFromDate('2024-03-31', 'Sun', -2)", "2024-03-24"),
         ("YearFromDate(CurrentTimestamp())", "2024"),
+        ("StringToTime('14:30:10.000', '%hh:%nn:%ss')", "14:30:10"),
         ("CurrentDate() > '2024-03-04' And CurrentTimestamp() > CurrentDate()", "1"),
         ("NullToValue(MakeNull(CurrentDate(), '2024-03-05'), '9999-12-31')", "9999-12-31"),
         ("ConvertTimeZone(2024, 10, 27, 2, 30, 0, 'Europe/Berlin', 'UTC')", "2024-10-27 00:30:00"),

@@ -29,7 +29,7 @@ const LITERALS: &str = "0|1|2|-1|3.75|1e2|99999999999999999999|SetNull()|''|'a'|
     '9*R2,'|'R%3-#'|'0N0X1A'|'(a).'|'$1'|'B'|'O'|'PST'|'Asia/Tokyo'|'20'|'YY'|'2024-03-05'";
 const OPERATORS: [&str; 14] =
     ["+", "-", "*", "/", "^", ":", "=", "<>", "<", ">=", "And", "Or", "Matches", "+"];
-const ROWS: usize = 12;
+const ROWS: usize = 20;
 
 fn rounds(usual: u64) -> u64 {
     std::env::var("FUZZ_ROUNDS").map_or(usual, |rounds| rounds.parse().unwrap())
@@ -175,13 +175,9 @@ fn columns_and_rows_give_the_same() {
 }
 
 #[test]
-fn what_longer_searches_found() {
-    for text in ["DecimalToString(AsInteger(c3 Or 'B'))"] {
-        let parsed = Expression::parse(text).unwrap();
-        assert!(
-            (0..20).filter(|seed| both_ways_agree(&mut Rng::with_seed(*seed), &parsed)).count() > 0
-        );
-    }
+fn a_widened_condition_has_its_new_type() {
+    let parsed = Expression::parse("DecimalToString(AsInteger(c3 Or 'B'))").unwrap();
+    assert!((0..20).any(|seed| both_ways_agree(&mut Rng::with_seed(seed), &parsed)));
 }
 
 #[test]

@@ -114,7 +114,7 @@ impl Walk<'_> {
         self.record.row = row;
     }
 
-    #[inline]
+    #[inline(always)]
     fn compute(&mut self, Labelled { routine, label }: &Labelled) -> Result<(), Failure> {
         let Record { sheet, row } = &self.record;
         let done = self.state.machine.run(routine, &sheet.frame, *row, &self.setup.context);
@@ -127,7 +127,7 @@ impl Walk<'_> {
         Ok(self.state.machine.truth(&condition.routine, self.record.row) == Some(true))
     }
 
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, register: usize, value: &Labelled) -> Result<(), Failure> {
         self.compute(value)?;
         self.state.machine.assign(register, &value.routine, self.record.row);
