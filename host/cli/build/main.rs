@@ -11,7 +11,8 @@ use toolchain::TARGET;
 
 /// Each plugin's folder, stage types and activity types. A run loads only the plugins it names.
 const PLUGINS: &[(&str, &[&str], &[&str])] = &[
-    ("command", &[], &["command"]),
+    ("activities", &[], &["notify", "wait_for_file"]),
+    ("command", &["command"], &["command"]),
     ("database", &["database"], &["sql"]),
     ("sequential-file", &["sequential_file"], &[]),
     ("transformer", &["transformer"], &[]),

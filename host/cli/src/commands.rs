@@ -1,9 +1,10 @@
 //! One file a command.
 
-mod call;
+pub mod call;
 mod check;
 mod eval;
 mod explain;
+mod graph;
 mod init;
 mod log;
 mod reset;
@@ -17,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use restage_history::{History, Run};
 
-use crate::Place;
+use crate::{Place, datastage};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -31,12 +32,21 @@ pub enum Command {
     Steps(steps::Steps),
     Stop(stop::Stop),
     Reset(reset::Reset),
+    Graph(graph::Graph),
+    Dsjob(datastage::Dsjob),
+    Cpdctl(datastage::Cpdctl),
+    #[command(hide = true)]
+    Detached(datastage::Detached),
 }
 
 impl Command {
     pub fn run(self, place: &Place) -> Result<ExitCode> {
         match self {
             Command::Run(command) => return command.run(place),
+            Command::Dsjob(command) => return Ok(command.run(place)),
+            Command::Cpdctl(command) => return Ok(command.run(place)),
+            Command::Detached(command) => command.run(place),
+            Command::Graph(command) => command.run(place),
             Command::Init(command) => command.run(place),
             Command::Check(command) => command.run(place),
             Command::Explain(command) => command.run(place),
@@ -52,7 +62,7 @@ impl Command {
 }
 
 /// The flow and the invocation id of `NAME` or `NAME.ID`.
-fn split_name(name: &str) -> (&str, Option<&str>) {
+pub fn split_name(name: &str) -> (&str, Option<&str>) {
     name.split_once('.').map_or((name, None), |(flow, id)| (flow, Some(id)))
 }
 

@@ -3,6 +3,7 @@
 //! This crate takes arguments in and puts output out, and does nothing else.
 
 mod commands;
+mod datastage;
 mod output;
 mod signals;
 mod terminal;
@@ -56,6 +57,6 @@ impl Place {
 }
 
 fn main() -> ExitCode {
-    let Arguments { place, command } = Arguments::parse();
+    let Arguments { place, command } = Arguments::parse_from(datastage::arguments());
     command.run(&place).unwrap_or_else(output::report)
 }

@@ -3,23 +3,28 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use crate::{History, RunId};
+use crate::{History, Run, RunId};
 
 /// Each run removes at most this many old ones, so that none pays for a long backlog.
 const MOST_PRUNED: u32 = 100;
 
 impl History {
-    /// Forgets a flow's run count, and keeps its runs from being resumed.
-    pub fn reset(&self, name: &str) -> Result<Vec<String>> {
+    /// Keeps a flow's runs from being resumed: those under this invocation id, or with none, all.
+    pub fn give_up(&self, name: &str, invocation: Option<&str>) -> Result<Vec<String>> {
         self.together(|_| {
-            if let Some(run) = self.going(name)?.first() {
+            let is_meant = |run: &&Run| invocation.is_none_or(|id| run.invocation.as_deref() == Some(id));
+            if let Some(run) = self.going(name)?.iter().find(is_meant) {
                 bail!("run {} of {name} is still going; `restage stop {name}` ends it", run.number);
             }
-            let sql = "UPDATE runs SET resumable = 0 WHERE name = ? AND resumable RETURNING key";
-            let keys = self.select(sql, [name], |row| row.get(0))?;
-            self.execute("DELETE FROM flows WHERE name = ?", [name])?;
-            Ok(keys)
+            let sql = "UPDATE runs SET resumable = 0
+                       WHERE name = ?1 AND (?2 IS NULL OR invocation = ?2) AND resumable RETURNING key";
+            self.select(sql, (name, invocation), |row| row.get(0))
         })
+    }
+
+    /// Numbers the flow's next run 1.
+    pub fn restart_count(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM flows WHERE name = ?", [name]).map(drop)
     }
 
     /// Removes runs that ended before this time, with all that they ran.

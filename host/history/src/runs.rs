@@ -261,6 +261,12 @@ impl History {
         Ok(self.runs_where(clause, (name, invocation))?.pop())
     }
 
+    /// The invocation ids that the flow has run under, in order.
+    pub fn invocations(&self, name: &str) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT invocation FROM runs WHERE name = ? AND invocation NOT NULL ORDER BY 1";
+        self.select(sql, [name], |row| row.get(0))
+    }
+
     /// The latest of the flow's runs that has this number.
     pub fn numbered(&self, name: &str, number: u64) -> Result<Option<Run>> {
         self.bury_the_dead()?;

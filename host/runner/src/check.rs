@@ -188,6 +188,10 @@ impl Scope for Unknown {
         bail!("a check connects to nothing")
     }
 
+    fn mail(&self) -> anyhow::Result<(Connection, String)> {
+        bail!("a check sends nothing")
+    }
+
     fn log(&self, _: Level, _: &str, _: &str) {}
 
     fn tracing(&self) -> Tracing {

@@ -89,12 +89,17 @@ impl Runner {
         History::open(&self.project.root)
     }
 
-    /// Forgets a flow's checkpoints and run count, and gives up what it had half published.
-    /// Returns those targets.
+    /// Does [`Runner::drop_checkpoints`], and forgets the flow's run count too.
     pub fn reset(&self, name: &str) -> Result<Vec<String>> {
+        let given_up = self.drop_checkpoints(name, None)?;
+        self.history()?.restart_count(name).map(|()| given_up)
+    }
+
+    /// Forgets a flow's checkpoints, and gives up what it had half published. Returns those targets.
+    pub fn drop_checkpoints(&self, name: &str, invocation: Option<&str>) -> Result<Vec<String>> {
         self.project.ensure_exists(name)?;
         let mut given_up = Vec::new();
-        for key in self.history()?.reset(name)? {
+        for key in self.history()?.give_up(name, invocation)? {
             given_up.extend(restage_engine::cut_off(&self.project.root, &job::key(&key)));
             restage_engine::abandon(&self.project.root, &job::key(&key))?;
         }

@@ -16,7 +16,7 @@ use crate::session::{Session, Shared};
 use crate::values::{Explained, Values};
 use crate::{Control, Observer, Runner, resume};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     pub flow: String,
     /// Tells apart runs of one flow, each of which is resumed and stopped by itself.
@@ -34,7 +34,7 @@ pub struct Request {
     pub is_scheduled: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Restart {
     #[default]
     Afresh,

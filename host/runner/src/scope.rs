@@ -142,6 +142,14 @@ impl Scope for StepScope {
         self.resolve(name, connection).with_context(|| format!("connection `{name}`"))
     }
 
+    fn mail(&self) -> Result<(Connection, String)> {
+        let mail = self.run.session.runner.project.config.mail.as_ref();
+        let mail = mail.context(
+            "restage.toml has no [mail] table, with the server's `url` and a `from` address",
+        )?;
+        Ok((self.resolve("mail", &mail.server)?, mail.from.text(self)?))
+    }
+
     fn log(&self, level: Level, source: &str, message: &str) {
         let is_downgraded =
             || self.run.resources.downgraded.iter().any(|text| message.contains(text));

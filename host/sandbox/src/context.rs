@@ -23,6 +23,8 @@ pub trait Scope: Send + Sync {
     /// All that a command sees.
     fn environment(&self) -> Vec<(String, String)>;
     fn connection(&self, name: &str) -> anyhow::Result<Connection>;
+    /// The mail server, and the address that mail comes from.
+    fn mail(&self) -> anyhow::Result<(Connection, String)>;
     /// `source` is the stage or activity. Masking secrets is up to the scope.
     fn log(&self, level: Level, source: &str, message: &str);
     fn tracing(&self) -> Tracing;

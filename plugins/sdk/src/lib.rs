@@ -25,7 +25,9 @@ pub use restage_data as data;
 
 pub use activity::{ActivityType, Outcome};
 pub use batch::{Batch, Origin, Piece, emit, reject, reject_rows};
-pub use bindings::restage::plugin::{context, counters, files, processes, relay, sql, streams};
+pub use bindings::restage::plugin::{
+    context, counters, files, mail, processes, relay, sql, streams,
+};
 pub use columns::{ColumnSetting, Declaration, Source};
 #[doc(hidden)]
 pub use export::Registry;

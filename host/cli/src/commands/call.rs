@@ -24,20 +24,10 @@ pub struct Call {
 impl Call {
     pub fn request(self) -> Result<Request> {
         let (flow, invocation) = super::split_name(&self.name);
-        let mut parameters = Vec::new();
-        for given in self.parameters.0 {
-            match given {
-                Given::Pair(pair) => parameters.push(pair),
-                Given::File(path) => {
-                    let pairs = read_pairs(Path::new(""), &path)?;
-                    parameters.extend(pairs.into_iter().map(|(_, name, value)| (name, value)));
-                }
-            }
-        }
         Ok(Request {
             flow: flow.into(),
             invocation: invocation.map(String::from),
-            parameters,
+            parameters: self.parameters.pairs()?,
             env: self.env,
             environment: self.environment,
             ..Request::default()
@@ -47,7 +37,7 @@ impl Call {
 
 /// Reads `NAME=VALUE`. Unlike clap's own, its error does not repeat what may be a secret.
 #[derive(Clone)]
-struct Pair;
+pub struct Pair;
 
 impl clap::builder::TypedValueParser for Pair {
     type Value = (String, String);
@@ -75,7 +65,23 @@ enum Given {
 }
 
 /// `--param` and `--param-file` in the order given, since the later of two holds.
-struct Parameters(Vec<Given>);
+pub struct Parameters(Vec<Given>);
+
+impl Parameters {
+    pub fn pairs(self) -> Result<Vec<(String, String)>> {
+        let mut parameters = Vec::new();
+        for given in self.0 {
+            match given {
+                Given::Pair(pair) => parameters.push(pair),
+                Given::File(path) => {
+                    let pairs = read_pairs(Path::new(""), &path)?;
+                    parameters.extend(pairs.into_iter().map(|(_, name, value)| (name, value)));
+                }
+            }
+        }
+        Ok(parameters)
+    }
+}
 
 impl Args for Parameters {
     fn augment_args(command: clap::Command) -> clap::Command {

@@ -3,4 +3,11 @@
 mod project;
 
 mod docs;
+mod dsjob;
+mod engine;
+mod examples;
+mod graph;
+mod mail;
+mod processes;
+mod publication;
 mod transformer;

@@ -17,7 +17,7 @@ use crate::instance::State;
 
 impl State {
     /// The path from the project folder, if the plugin may read it.
-    fn readable(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+    pub(super) fn readable(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.site()?.context().root.join(path);
         self.permit(Need::Read(&path))?;
         Ok(path)

@@ -3,6 +3,7 @@
 mod context;
 pub mod counters;
 pub mod files;
+mod mail;
 pub mod processes;
 pub mod relay;
 mod rows;
