@@ -254,10 +254,10 @@ impl History {
         self.runs_where("INDEXED BY runs_going WHERE lease IS NOT NULL AND name = ?", [name])
     }
 
-    /// The flow's last run under this invocation id, or with none, under any.
+    /// The flow's last run: under any invocation id, under this one, or if it is empty, under none.
     pub fn latest(&self, name: &str, invocation: Option<&str>) -> Result<Option<Run>> {
         self.bury_the_dead()?;
-        let clause = "WHERE name = ?1 AND (?2 IS NULL OR invocation = ?2) ORDER BY id DESC LIMIT 1";
+        let clause = "WHERE name = ?1 AND (?2 IS NULL OR coalesce(invocation, '') = ?2) ORDER BY id DESC LIMIT 1";
         Ok(self.runs_where(clause, (name, invocation))?.pop())
     }
 

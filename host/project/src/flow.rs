@@ -70,7 +70,8 @@ pub enum Precondition {
 }
 
 impl Flow {
-    pub(crate) fn read(project: &Project, file: &FlowFile) -> Result<Flow, Mistakes> {
+    /// As much of the flow as can be read, and its mistakes. An error if the file is not TOML.
+    pub(crate) fn read(project: &Project, file: &FlowFile) -> Result<(Flow, Mistakes), Mistakes> {
         let (mut reader, node) = Reader::open(&project.root, &file.path)?;
         let mut fields = reader.fields(&node);
         let mut flow = Flow::from_fields(project, file, &mut fields, &mut reader);
@@ -78,7 +79,7 @@ impl Flow {
         flow.check_connections(project, &mut reader);
         flow.uses = std::mem::take(&mut reader.uses);
         flow.check_names(&mut reader);
-        reader.mistakes.or(flow)
+        Ok((flow, reader.mistakes))
     }
 
     fn from_fields(

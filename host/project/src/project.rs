@@ -81,10 +81,16 @@ impl Project {
         flows.entry(name.into()).or_insert_with(|| self.read(name)).clone()
     }
 
+    /// What can be read of a flow that has mistakes, in which to look for more. It must not run.
+    pub fn draft(&self, name: &str) -> Option<Arc<Flow>> {
+        Some(Arc::new(Flow::read(self, self.index().find(name).first()?).ok()?.0))
+    }
+
     fn read(&self, name: &str) -> Result<Arc<Flow>, Mistakes> {
         let files = self.index().find(name);
         if let [file] = files[..] {
-            return Flow::read(self, file).map(Arc::new);
+            let (flow, mistakes) = Flow::read(self, file)?;
+            return mistakes.or(Arc::new(flow));
         }
         self.ensure_exists(name)?;
         let mut paths: Vec<_> = files.iter().map(|file| file.path.display().to_string()).collect();

@@ -12,6 +12,7 @@ use serde_json::Value as Json;
 
 pub use formula::{Formula, Kind, Lookup, Names, Value};
 pub use property::Property;
+pub(crate) use schema::first_choice;
 use wanted::Wanted;
 
 use crate::source::Node;
@@ -22,6 +23,8 @@ use crate::{Diagnostic, Source, Span};
 pub struct Settings {
     tree: Setting,
     node: Node,
+    /// False if it does not fit after all, as in a draft.
+    fits: bool,
     /// The settings whose format is `link`.
     pub links: Vec<Link>,
     /// The settings whose format is `connection`.
@@ -46,6 +49,18 @@ enum Setting {
 }
 
 impl Settings {
+    /// Those of a stage whose type is unknown.
+    pub(crate) fn unread(node: &Node) -> Settings {
+        let (links, connections) = Default::default();
+        Settings {
+            tree: Setting::Table(Vec::new()),
+            node: node.clone(),
+            fits: false,
+            links,
+            connections,
+        }
+    }
+
     /// What the plugin is given in a run.
     pub fn fill(&self, lookup: Lookup) -> Result<Json> {
         self.tree.json(&|formula, wanted| match wanted {
@@ -84,6 +99,9 @@ impl Settings {
         part: Option<Span>,
         message: &str,
     ) -> Option<Diagnostic> {
+        if !self.fits {
+            return None;
+        }
         let mut setting = Some(&self.tree);
         for step in pointer.split('/').skip(1) {
             setting = setting.and_then(|setting| setting.get(step));

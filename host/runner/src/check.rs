@@ -84,15 +84,12 @@ impl Checker {
         if !self.seen.insert(id.clone()) {
             return;
         }
-        match runner.project.flow(name) {
-            Ok(flow) => {
-                self.mistakes.0.extend(runner.problems(&flow));
-                self.path.push(id);
-                flow.calls().for_each(|call| self.call(runner, &flow, call));
-                self.path.pop();
-            }
-            Err(mistakes) => self.mistakes.0.extend(mistakes.0),
-        }
+        let read = runner.project.flow(name).map_err(|mistakes| self.mistakes.0.extend(mistakes.0));
+        let Some(flow) = read.ok().or_else(|| runner.project.draft(name)) else { return };
+        self.mistakes.0.extend(runner.problems(&flow));
+        self.path.push(id);
+        flow.calls().for_each(|call| self.call(runner, &flow, call));
+        self.path.pop();
     }
 
     /// A job or project that a reference names is checked when its turn comes.

@@ -187,7 +187,11 @@ impl Runner {
             caller: None,
         };
         Session::hold(self, history, Arc::new(shared), None, |session| {
-            Ok(flow_run::run(session, launch)?.run)
+            let run = flow_run::run(session, launch)?.run;
+            if run.attempt > 1 && run.ending.result.reached_its_end() {
+                session.forget_leftovers(&run.key).ok();
+            }
+            Ok(run)
         })
     }
 }

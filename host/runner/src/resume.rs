@@ -15,7 +15,8 @@ pub fn earlier(history: &History, request: &Request) -> Result<Option<Run>> {
     if request.restart == Restart::Afresh {
         return Ok(None);
     }
-    let latest = history.latest(&request.flow, request.invocation.as_deref())?;
+    let latest =
+        history.latest(&request.flow, Some(request.invocation.as_deref().unwrap_or_default()))?;
     let Some(run) = latest.filter(|run| run.resumable) else { return Ok(None) };
     let (name, number, result) = (run.full_name(), run.number, run.ending.result);
     ensure!(

@@ -136,11 +136,19 @@ impl<'a> Driver<'a> {
         if recalled.is_none() && is_checkpointed && matches!(activity.action, Does::Loop(_)) {
             recalled = self.run.recall(&items_of(&start.place))?;
         }
+        // Assignments that held secrets were not stored, and are worked out again.
+        if let Does::Variables(set) = &activity.action {
+            recalled.take_if(|(_, event)| {
+                event.outcome.failure.is_none() && event.outcome.variables.len() < set.len()
+            });
+        }
         match recalled {
             Some((turn, event)) => drop(self.recalled.insert(turn, (step, event))),
             None => self.due.push(step),
         }
-        self.active.insert(step, Active::new(start, is_checkpointed));
+        let within = start.within.and_then(|outer| self.active[&outer].scope.as_ref());
+        let outer = within.map_or(&self.current, |scope| &scope.cancel).clone();
+        self.active.insert(step, Active::new(start, is_checkpointed, outer));
         Ok(())
     }
 

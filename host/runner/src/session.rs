@@ -156,6 +156,15 @@ impl Session {
         Ok(())
     }
 
+    /// The same for the jobs of a finished run whose earlier process died before it could.
+    pub fn forget_leftovers(&self, run: &str) -> Result<()> {
+        let key = job::key(run);
+        if restage_engine::cut_off(self.root(), &key).is_empty() && self.read(History::sync)? {
+            restage_engine::abandon(self.root(), &key)?;
+        }
+        Ok(())
+    }
+
     pub fn other_project(&self, folder: &str) -> Result<Arc<Runner>> {
         let (folder, mut known) = (self.root().join(folder), lock(&self.other_projects));
         if !known.contains_key(&folder) {

@@ -87,7 +87,8 @@ impl Values {
         known.extend(
             call.resolved.iter().filter_map(|(name, text)| Some((name.clone(), text.clone()?))),
         );
-        let resolved = flow.resolve(&runner.project.root, &known, &project)?;
+        let resolved =
+            flow.resolve(&runner.project.root, &known, &project, !call.resolved.is_empty())?;
         for each in &resolved {
             self.set_parameter(each.parameter, each.text.as_deref(), each.origin.clone(), secrets);
         }

@@ -2,6 +2,7 @@
 
 mod project;
 
+mod control_examples;
 mod docs;
 mod dsjob;
 mod engine;
@@ -10,4 +11,9 @@ mod graph;
 mod mail;
 mod processes;
 mod publication;
+mod mistakes;
+mod operations;
+mod restart;
+mod sequences;
 mod transformer;
+mod values;

@@ -186,3 +186,12 @@ pub fn file_job(source: &str, middle: &str, last: &str) -> String {
          [stages.out]\ntype = \"sequential_file\"\ninput = \"{last}\"\npath = \"out.csv\"\n"
     )
 }
+
+/// A command activity, with `keys` among its own.
+pub fn command(name: &str, line: &str, keys: &str) -> String {
+    activity(name, "command", &format!("command = '''{line}'''\n{keys}"))
+}
+
+pub fn activity(name: &str, type_name: &str, keys: &str) -> String {
+    format!("[activities.{name}]\ntype = \"{type_name}\"\n{keys}\n")
+}

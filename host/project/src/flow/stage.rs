@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::settings::parse;
+use crate::settings::{first_choice, parse};
 use crate::source::{Entry, Fields, Node, Reader};
 use crate::{Link, Offer, OfferKind, Project, Property, Settings};
 
@@ -32,14 +32,17 @@ impl Stage {
                 "each is a table, as `[stages.orders]`; a file of activities belongs in sequences/",
             );
         }
-        entries.iter().filter_map(|entry| Stage::read(project, entry, reader)).collect()
+        entries.iter().map(|entry| Stage::read(project, entry, reader)).collect()
     }
 
-    fn read(project: &Project, entry: &Entry, reader: &mut Reader) -> Option<Stage> {
+    fn read(project: &Project, entry: &Entry, reader: &mut Reader) -> Stage {
         reader.check_step_name(entry);
         let mut fields = reader.fields(&entry.node);
-        let type_node = fields.need("type", reader)?;
-        let offer = reader.offer(project, OfferKind::Stage, type_node, &[])?;
+        let type_node = fields.need("type", reader);
+        let offer = type_node.and_then(|node| reader.offer(project, OfferKind::Stage, node, &[]));
+        let schema = offer.map(|offer| offer.schema);
+        let default_format =
+            schema.as_ref().and_then(|schema| first_choice(&schema["properties"]["format"]));
         let inputs = fields.items("input").iter().enumerate().filter_map(|(index, node)| {
             let (pointer, link) = (format!("/input/{index}"), reader.text(node)?.into());
             Some(Link { setting: "input".into(), pointer, link })
@@ -48,18 +51,19 @@ impl Stage {
         let drops = |text: &str| parse::choice(text, &[("fail", false), ("drop", true)]);
         let mut stage = Stage {
             name: entry.key.clone(),
-            type_name: type_node.scalar()?.into(),
+            type_name: type_node.and_then(Node::scalar).unwrap_or_default().into(),
             label: fields.text("label", reader),
             description: fields.text("description", reader),
-            default_format: offer.schema["properties"]["format"]["default"]
-                .as_str()
-                .map(String::from),
+            default_format,
             drop_bad_rows: fields.property("bad_rows", reader, drops),
             timeout: fields.property("timeout", reader, parse::duration),
-            settings: fields.settings(&offer.schema, reader),
+            settings: match &schema {
+                Some(schema) => fields.settings(schema, reader),
+                None => Settings::unread(&entry.node),
+            },
         };
         stage.settings.links.splice(0..0, inputs);
-        Some(stage)
+        stage
     }
 }
 

@@ -16,12 +16,14 @@ struct Walker<'r> {
 impl Fields<'_> {
     /// Takes the keys that nobody asked for as a plugin's settings.
     pub fn settings(self, schema: &Json, reader: &mut Reader) -> Settings {
+        let mistakes = reader.mistakes.0.len();
         let mut walker = Walker { reader, links: Vec::new(), connections: Vec::new() };
         let entries: Vec<_> = self.rest().collect();
         let tree = walker.table(self.node, &entries, schema, "", &self.asked);
         Settings {
             tree,
             node: self.node.clone(),
+            fits: walker.reader.mistakes.0.len() == mistakes,
             links: walker.links,
             connections: walker.connections,
         }
@@ -35,6 +37,11 @@ fn alternatives(schema: &Json) -> Vec<&Json> {
         }
         _ => vec![schema],
     }
+}
+
+/// Of a setting's values, the first is its default.
+pub(crate) fn first_choice(schema: &Json) -> Option<String> {
+    Wanted::new(&alternatives(schema)).choices.into_iter().next()
 }
 
 fn required(schema: &Json) -> impl Iterator<Item = &str> {

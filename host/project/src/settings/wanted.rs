@@ -9,7 +9,7 @@ use super::parse;
 pub(super) struct Wanted {
     pub text: bool,
     pub format: Option<String>,
-    choices: Vec<String>,
+    pub choices: Vec<String>,
     boolean: bool,
     integer: bool,
     float: bool,

@@ -89,16 +89,22 @@ impl Flow {
     }
 
     /// Reads the value files, and finds each value. `project` is the environment up to its runtime
-    /// level, which is what `$PROJDEF` reads.
+    /// level, which is what `$PROJDEF` reads. A resumed run needs no file whose values it has.
     pub fn resolve(
         &self,
         root: &Path,
         given: &Arguments,
         project: &Environment,
+        is_resumed: bool,
     ) -> Result<Vec<Resolved<'_>>> {
         let mut filed = BTreeMap::new();
         for set in self.parameter_sets.iter().filter(|set| !self.only_hands_on(set)) {
-            if let Some(file) = given.get(set).filter(|file| !file.is_empty()) {
+            let mut members =
+                self.parameters.iter().filter(|member| member.set_and_member().0 == Some(set));
+            let is_needed = members.any(|member| !given.contains_key(&member.name));
+            if let Some(file) =
+                given.get(set).filter(|file| !file.is_empty() && (is_needed || !is_resumed))
+            {
                 let values = value_file::read(root, self, set, file)?.into_iter();
                 filed.extend(
                     values.map(|(name, text)| (name, (text, Origin::ValueFile(file.clone())))),

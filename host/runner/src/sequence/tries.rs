@@ -25,6 +25,8 @@ pub struct Active {
     pub items: Option<Items>,
     /// What it counts beside those of its last try.
     pub totals: Totals,
+    /// Cancels it from outside: that of the loop that it is in, or else the sequence's.
+    outer: Cancel,
     began: Timestamp,
     tries: u64,
     limits: Limits,
@@ -46,8 +48,9 @@ enum Alarm {
 }
 
 impl Active {
-    pub fn new(start: Start, is_checkpointed: bool) -> Active {
+    pub fn new(start: Start, is_checkpointed: bool, outer: Cancel) -> Active {
         Active {
+            outer,
             start,
             is_checkpointed,
             scope: None,
@@ -77,13 +80,6 @@ impl Limits {
 }
 
 impl Driver<'_> {
-    /// What cancels a step from outside: the loop that it is in, or else the sequence.
-    fn outer_cancel(&self, step: Step) -> &Cancel {
-        let within =
-            self.active[&step].start.within.and_then(|outer| self.active[&outer].scope.as_ref());
-        within.map_or(&self.current, |scope| &scope.cancel)
-    }
-
     /// The scope of a step's next try, or else how it ends without one.
     pub(super) fn prepare(&mut self, step: Step) -> Result<Arc<StepScope>, Event> {
         let (run, activity) = (self.run, self.activity(step));
@@ -91,7 +87,7 @@ impl Driver<'_> {
             run,
             &activity.name,
             self.sequencer.variables(step),
-            self.outer_cancel(step).child(),
+            self.active[&step].outer.child(),
         );
         let verbosity =
             run.verbosity.within(&activity.logging, &run.session.shared.request, &scope);
@@ -127,7 +123,7 @@ impl Driver<'_> {
         let now = Instant::now();
         let alarms = self.active.iter().filter_map(|(step, active)| Some((*step, active.alarm?)));
         let rings = |(step, (time, alarm)): &(Step, (Instant, Alarm))| {
-            *time <= now || (*alarm == Alarm::Retry && self.outer_cancel(*step).is_cancelled())
+            *time <= now || (*alarm == Alarm::Retry && self.active[step].outer.is_cancelled())
         };
         for (step, (_, alarm)) in alarms.filter(rings).collect::<Vec<_>>() {
             let active = self.active(step);
@@ -179,7 +175,7 @@ impl Driver<'_> {
         else {
             return false;
         };
-        if self.outer_cancel(step).is_cancelled()
+        if self.active[&step].outer.is_cancelled()
             || (scope.cancel.is_cancelled() && !active.timed_out)
         {
             scope.say(EntryKind::Info, "cancelled");
