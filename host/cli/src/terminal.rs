@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use console::{Term, style};
-use indicatif::{ProgressBar, ProgressStyle};
 use restage_history::{Entry, Run, RunId};
 use restage_project::values::{Parameter, ParameterType};
 use restage_runner::{Observer, Progress};
@@ -45,26 +44,37 @@ pub fn ask(parameter: &Parameter) -> Result<String> {
 }
 
 pub fn show(run: impl FnOnce(Arc<dyn Observer>) -> Result<Run>) -> Result<Run> {
-    let below = ProgressBar::no_length().with_style(ProgressStyle::with_template("{msg}")?);
-    let display = Arc::new(Display { below, going: Mutex::default(), ran: Mutex::default() });
+    let display = Arc::new(Display::default());
     let run = std::thread::scope(|threads| {
         let ((_running, ended), drawn) = (channel::<()>(), &display);
         threads.spawn(move || {
             while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
-                drawn.below.set_message(drawn.lines());
+                drawn.draw(None, Some(drawn.lines()));
             }
         });
         run(display.clone())
     });
-    display.below.finish_and_clear();
+    display.draw(None, Some(Vec::new()));
     if let Some(table) = run.as_ref().ok().and_then(|run| display.closing_table(run)) {
         output::note(&format!("\n{table}"));
+    }
+    if let Some(run) = run
+        .as_ref()
+        .ok()
+        .filter(|run| !run.ending.result.reached_its_end() && run.ending.links.is_none())
+    {
+        output::note(&format!(
+            "\nTo go on from where it ended: restage run {} --resume",
+            run.full_name()
+        ));
     }
     run
 }
 
+#[derive(Default)]
 struct Display {
-    below: ProgressBar,
+    /// The lines under the log.
+    below: Mutex<Vec<String>>,
     /// By run and place. A job's stages have an empty place.
     going: Mutex<BTreeMap<(RunId, String), Going>>,
     /// For each job that ended, by its name.
@@ -86,7 +96,7 @@ struct Tally {
 
 impl Observer for Display {
     fn log(&self, entry: &Entry) {
-        self.below.suspend(|| output::note(&output::line(entry, console::colors_enabled_stderr())));
+        self.draw(Some(output::line(entry, console::colors_enabled_stderr())), None);
     }
 
     fn counting(&self, run: &Run, progress: &Arc<Progress>) {
@@ -127,15 +137,29 @@ impl Observer for Display {
 }
 
 impl Display {
-    fn lines(&self) -> String {
+    /// Adds a line to the log, or changes those under it. The cursor rests on an empty line, so
+    /// that the terminal's echo of Ctrl-C moves nothing.
+    fn draw(&self, logged: Option<String>, lines: Option<Vec<String>>) {
+        let (mut below, term) = (lock(&self.below), Term::buffered_stderr());
+        let cleared = term.clear_line().and_then(|()| term.clear_last_lines(below.len()));
+        if let Some(lines) = lines {
+            *below = lines;
+        }
+        let drawn = logged.iter().chain(&*below).try_for_each(|line| term.write_line(line));
+        // A terminal that has gone does not stop the run.
+        cleared.and(drawn).and_then(|()| term.flush()).ok();
+    }
+
+    fn lines(&self) -> Vec<String> {
         let (going, width) = (lock(&self.going), usize::from(Term::stderr().size().1));
         let mut all: Vec<_> = going.values().collect();
         all.sort_by_key(|going| going.progress.is_none());
-        let fitted =
-            |going: &&Going| console::truncate_str(&going.line(), width - 1, "…").into_owned();
+        let fitted = |going: &&Going| {
+            console::truncate_str(&going.line(), width.saturating_sub(1), "…").into_owned()
+        };
         let more =
             (all.len() > MOST_LINES).then(|| format!("  and {} more", all.len() - MOST_LINES));
-        all.iter().take(MOST_LINES).map(fitted).chain(more).collect::<Vec<_>>().join("\n")
+        all.iter().take(MOST_LINES).map(fitted).chain(more).collect()
     }
 
     /// A job's links, or a sequence's jobs.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::settings::parse;
 use crate::source::{Entry, Fields, Node, Reader, Use};
-use crate::{Formula, Mistakes};
+use crate::{Formula, Mistakes, values};
 
 pub(crate) const FILE: &str = "restage.toml";
 
@@ -69,7 +69,7 @@ impl Config {
             environments: reader
                 .entries(fields.get("environments"))
                 .iter()
-                .map(|entry| (entry.key.clone(), reader.environment(Some(&entry.node))))
+                .map(|entry| (entry.key.clone(), environment(&entry.node, reader)))
                 .collect(),
             mail: fields.get("mail").and_then(|node| mail(node, reader)),
             plugins: reader
@@ -116,6 +116,17 @@ fn connection(fields: &mut Fields, reader: &mut Reader) -> Option<Connection> {
     let url = fields.need("url", reader).and_then(|node| reader.formula(node));
     let password = fields.formula("password", reader);
     Some(Connection { url: url?, password, uses: std::mem::take(&mut reader.uses) })
+}
+
+/// It is read before any parameter has a value, since `$PROJDEF` reads it.
+fn environment(node: &Node, reader: &mut Reader) -> Vec<(String, Formula)> {
+    let (variables, known) = (reader.environment(Some(node)), Vec::from_iter(values::names()));
+    for used in
+        std::mem::take(&mut reader.uses).iter().filter(|used| values::type_of(&used.name).is_none())
+    {
+        reader.unknown(&used.span, "macro", &used.name, known.iter().map(String::as_str));
+    }
+    variables
 }
 
 fn mail(node: &Node, reader: &mut Reader) -> Option<Mail> {

@@ -166,8 +166,7 @@ impl FlowRun {
 
     fn live(self: Arc<Self>, prepared: Result<()>) -> Ended {
         let began = Timestamp::now();
-        let verb = if self.run.attempt > 1 { "resumed" } else { "started" };
-        self.announce(EntryKind::Started, &format!("run {} {verb}", self.run.number));
+        self.announce(EntryKind::Started, &self.opening());
         let mut state = State::default();
         if let Err(error) = prepared.and_then(|()| self.perform(&mut state)) {
             self.fail(&mut state.outcome, &format!("{error:#}"));
@@ -179,7 +178,7 @@ impl FlowRun {
         ending.user_status =
             user_status.as_deref().map(|status| self.secrets().mask(status).into());
         ending.message = ending.message.map(|message| self.secrets().mask(&message).into());
-        self.announce(EntryKind::Finished, &summary(&self.run, began, &ending));
+        self.announce(EntryKind::Finished, &self.closing(began, &ending));
         let mut run = Run { ending, ..self.run.clone() };
         if let Err(error) = self.session.write(|history| history.end(&run)) {
             self.announce(
@@ -289,18 +288,4 @@ impl State {
         later.totals += self.outcome.totals;
         self.outcome = later;
     }
-}
-
-fn summary(run: &Run, began: Timestamp, ending: &Ending) -> String {
-    let seconds = Timestamp::now().duration_since(began).as_secs_f64();
-    let mut summary =
-        format!("run {} ended as {} after {seconds:.2} s", run.number, ending.result.name());
-    for (count, what) in
-        [(ending.rows, "row"), (ending.warnings, "warning"), (ending.errors, "error")]
-    {
-        if count > 0 {
-            summary += &format!(", {count} {what}{}", if count == 1 { "" } else { "s" });
-        }
-    }
-    summary
 }

@@ -3,7 +3,8 @@
 use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
-use restage_history::{Entry, EntryKind};
+use restage_data::quoted;
+use restage_history::{Ending, Entry, EntryKind};
 use restage_project::{LogLevel, Logging, Lookup, Trace};
 
 use crate::Request;
@@ -52,6 +53,28 @@ impl FlowRun {
         };
         self.session.shared.observer.log(&entry);
         self.session.store(self.run.root, entry);
+    }
+
+    pub fn opening(&self) -> String {
+        let verb = if self.run.attempt > 1 { "resumed" } else { "started" };
+        let given = self.call.parameters.iter();
+        let given =
+            given.map(|(name, text)| format!(", {name} = {}", quoted(&self.secrets().mask(text))));
+        format!("run {} {verb}{}", self.run.number, given.collect::<String>())
+    }
+
+    pub fn closing(&self, began: Timestamp, ending: &Ending) -> String {
+        let (seconds, result) =
+            (Timestamp::now().duration_since(began).as_secs_f64(), ending.result.name());
+        let mut text = format!("run {} ended as {result} after {seconds:.2} s", self.run.number);
+        for (count, what) in
+            [(ending.rows, "row"), (ending.warnings, "warning"), (ending.errors, "error")]
+        {
+            if count > 0 {
+                text += &format!(", {count} {what}{}", if count == 1 { "" } else { "s" });
+            }
+        }
+        text
     }
 
     /// Stops the run once it has had more warnings than it allows.

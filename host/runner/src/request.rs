@@ -128,7 +128,7 @@ impl Runner {
     pub fn missing(&self, request: &Request) -> Result<Vec<Parameter>> {
         let flow = self.check(&request.flow)?;
         let mut call = request.call(self, &flow)?;
-        if let Some(earlier) = resume::earlier(&self.history()?, request)? {
+        if let Some(earlier) = resume::earlier(&self.project.root, &self.history()?, request)? {
             call = resume::merge(&earlier, call)?;
         }
         Ok(lacking(&flow, &call).into_iter().cloned().collect())
@@ -154,7 +154,7 @@ impl Runner {
         let flow = self.check(&request.flow)?;
         let mut call = request.call(self, &flow)?;
         let history = self.history()?;
-        let earlier = resume::earlier(&history, request)?;
+        let earlier = resume::earlier(&self.project.root, &history, request)?;
         if let Some(earlier) = &earlier {
             call = resume::merge(earlier, call)?;
         }

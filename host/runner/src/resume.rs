@@ -1,6 +1,7 @@
 //! Picks up a run where it ended.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use restage_data::{quoted, suggestion};
@@ -8,17 +9,31 @@ use restage_history::{History, Run, RunId, RunResult};
 use restage_project::{Body, Flow};
 use restage_sequencer::{Graph, On};
 
+use crate::job;
 use crate::request::{Call, Request, Restart};
 
 /// The run to continue. There is none if the flow has never run, or was reset.
-pub fn earlier(history: &History, request: &Request) -> Result<Option<Run>> {
+pub fn earlier(root: &Path, history: &History, request: &Request) -> Result<Option<Run>> {
+    let invocation = request.invocation.as_deref().unwrap_or_default();
+    let latest = history.latest(&request.flow, Some(invocation))?;
+    let Some(run) = latest.filter(|run| run.resumable) else { return Ok(None) };
+    let (name, number, result) = (run.full_name(), run.number, run.ending.result);
+    // A new run would take this one's place, and then nothing could finish its publication.
+    if request.restart != Restart::Resume
+        && matches!(result, RunResult::Failed | RunResult::Cancelled)
+    {
+        let targets = restage_engine::cut_off(root, &job::key(&run.key));
+        ensure!(
+            targets.is_empty(),
+            "run {number} of {name} was cut off while it published {}; finish it with \
+             `restage run {name} --resume`, or give it up with `restage reset {}`",
+            targets.join(", "),
+            run.name
+        );
+    }
     if request.restart == Restart::Afresh {
         return Ok(None);
     }
-    let latest =
-        history.latest(&request.flow, Some(request.invocation.as_deref().unwrap_or_default()))?;
-    let Some(run) = latest.filter(|run| run.resumable) else { return Ok(None) };
-    let (name, number, result) = (run.full_name(), run.number, run.ending.result);
     ensure!(
         result != RunResult::Running,
         "run {number} of {name} is still going, in process {}",

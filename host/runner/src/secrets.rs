@@ -10,8 +10,8 @@ use restage_project::passwords;
 const MASK: &str = "********";
 /// A character for private use, which brackets a secret's label in stored text.
 const SEAL: char = '\u{f8f0}';
-/// A line of a longer secret is hidden by itself too, unless it is too short to tell anything.
-const SHORTEST_LINE: usize = 4;
+/// A line or the start of a secret is hidden too, unless it is too short to tell anything.
+const SHORTEST_PART: usize = 4;
 
 #[derive(Default)]
 pub struct Secrets(RwLock<Vec<Secret>>);
@@ -37,10 +37,14 @@ impl Secrets {
     }
 
     pub fn add(&self, label: &str, text: &str) {
-        let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-        let escaped = text.escape_debug().to_string();
+        let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_PART);
+        // As messages, SQL and CSV quote it.
+        let quoted =
+            [text.escape_debug().to_string(), text.replace('\'', "''"), text.replace('"', "\"\"")];
         let mut all = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        for (index, text) in [text, &escaped].into_iter().chain(lines).enumerate() {
+        for (index, text) in
+            [text].into_iter().chain(quoted.iter().map(String::as_str)).chain(lines).enumerate()
+        {
             if !text.is_empty() && !all.iter().any(|known| known.text == text) {
                 let label = format!("{label}/{index}");
                 let label = if all.iter().any(|known| known.label == label) {
@@ -109,8 +113,9 @@ impl Secrets {
         let known = all
             .iter()
             .flat_map(|secret| spellings(text, &secret.text).map(move |span| (span, Some(secret))));
-        let mut found: Vec<_> =
-            known.chain(passwords(text).into_iter().map(|span| (span, None))).collect();
+        let unlabelled =
+            all.iter().flat_map(|secret| stumps(text, &secret.text)).chain(passwords(text));
+        let mut found: Vec<_> = known.chain(unlabelled.map(|span| (span, None))).collect();
         if found.is_empty() {
             return text.into();
         }
@@ -125,6 +130,15 @@ impl Secrets {
         }
         (replaced + &text[done..]).into()
     }
+}
+
+/// Where a message has cut the secret short.
+fn stumps<'a>(text: &'a str, secret: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    text.match_indices('…').filter_map(|(end, _)| {
+        let mut starts =
+            (SHORTEST_PART..secret.len()).rev().filter_map(|length| secret.get(..length));
+        starts.find(|start| text[..end].ends_with(start)).map(|start| end - start.len()..end)
+    })
 }
 
 /// Where `text` has the secret, with any of its bytes percent-encoded.
@@ -165,6 +179,7 @@ mod tests {
         }
         assert_eq!(secrets.mask("ftp://me:unknown@host"), "ftp://me:********@host");
         assert_eq!(knowing("first\nsecond").mask("second"), MASK);
+        assert_eq!(knowing("it's long").mask("'it''s long', it's l…"), "'********', ********…");
         assert_eq!(knowing("abab").mask("ababab"), MASK.repeat(2));
     }
 

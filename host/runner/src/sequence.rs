@@ -27,6 +27,9 @@ use crate::flow_run::FlowRun;
 use crate::scope::StepScope;
 use tries::Active;
 
+/// As the main thread has: an activity may run flows within flows, and a plugin below those.
+const STACK: usize = 8 << 20;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Main,
@@ -193,13 +196,14 @@ impl<'a> Driver<'a> {
             Err(event) => return self.ended.push_back((step, event)),
         };
         let (activity, place) = (self.activity(step), self.child_place(step));
+        let own = scope.clone();
         let perform = move || {
             let event =
-                catch_unwind(AssertUnwindSafe(|| activity::perform(&scope, activity, &place)));
+                catch_unwind(AssertUnwindSafe(|| activity::perform(&own, activity, &place)));
             (
                 step,
                 event.unwrap_or_else(|_| {
-                    activity::could_not_start(&scope, &anyhow::anyhow!("Restage has a bug"))
+                    activity::could_not_start(&own, &anyhow::anyhow!("Restage has a bug"))
                 }),
             )
         };
@@ -210,9 +214,14 @@ impl<'a> Driver<'a> {
         {
             self.ended.push_back(perform());
         } else {
-            let sender = self.sender.clone();
-            self.threads += 1;
-            threads.spawn(move || drop(sender.send(perform())));
+            let (sender, thread) =
+                (self.sender.clone(), std::thread::Builder::new().stack_size(STACK));
+            match thread.spawn_scoped(threads, move || drop(sender.send(perform()))) {
+                Ok(_) => self.threads += 1,
+                Err(error) => {
+                    self.ended.push_back((step, activity::could_not_start(&scope, &error.into())))
+                }
+            }
         }
     }
 

@@ -44,3 +44,20 @@ fn the_nightly_load_runs_night_after_night() {
     assert!(project.read("out/rejected_orders.csv").contains("twelve"));
     assert_eq!(project.read("out/report.txt"), "Copied customers, products. Rejected orders: 1\n");
 }
+
+#[test]
+fn a_value_file_is_made_from_a_table() {
+    let project = example("value-file");
+    project.run("extract", &[]);
+    assert_eq!(project.lines("out/south.csv"), ["id,region,amount", "3,south,450", "4,south,100"]);
+}
+
+#[test]
+fn a_run_log_has_each_run_and_its_result() {
+    let project = example("run-log");
+    project.run("load_customers", &[]);
+    project.fail("load_customers", &["--param", "FILE=none.csv"]);
+    let sql = "SELECT group_concat(concat_ws(' ', number, file, result, rows_written), '; ')
+               FROM run_log WHERE began <= ended";
+    assert_eq!(query(&project, sql), "1 data/customers.csv Success 3; 2 none.csv Failed 0");
+}

@@ -144,5 +144,7 @@ fn a_file_is_waited_for_until_the_timeout() {
          [activities.goes]\ntype = \"wait_for_file\"\nafter = \"comes\"\npath = \"in/a.csv\"\nuntil = \"disappears\"\ntimeout = \"200ms\"\n\
          [activities.drop]\ntype = \"command\"\ncommand = \"sleep 0.2; mkdir in; touch in/a.csv\"",
     );
-    project.fail("S", &[]).says(&["waiting for in/a.csv to disappear", "goes: it reached its timeout"]);
+    project
+        .fail("S", &[])
+        .says(&["waiting for in/a.csv to disappear", "goes: it reached its timeout"]);
 }

@@ -2,17 +2,16 @@
 
 mod project;
 
-mod control_examples;
 mod docs;
 mod dsjob;
 mod engine;
 mod examples;
 mod graph;
 mod mail;
-mod processes;
-mod publication;
 mod mistakes;
 mod operations;
+mod processes;
+mod publication;
 mod restart;
 mod sequences;
 mod transformer;

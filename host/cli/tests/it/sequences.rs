@@ -141,7 +141,7 @@ fn the_handler_is_told_of_a_failure_inside_a_loop() {
             "",
         ),
     ]);
-    let report = project.call(&["run", "S", "--json"]).exits(1).json();
+    let report = project.fail("S", &["--json"]).says(&["S.load: l = \"2\": "]).json();
     assert_eq!(report["errors"], 1);
     assert_eq!(project.lines("seen"), ["1", "2", "3"]);
     let told = project.read("told");

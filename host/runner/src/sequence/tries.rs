@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use jiff::Timestamp;
+use restage_data::quoted;
 use restage_history::EntryKind;
 use restage_project::{Action, Activity};
 use restage_sandbox::Cancel;
@@ -167,6 +168,24 @@ impl Driver<'_> {
         Ok(())
     }
 
+    /// Names the item of each loop around a step, as the start of a message.
+    fn pass(&self, step: Step, scope: &StepScope) -> String {
+        let nodes = &self.activities.graph.nodes;
+        let loops =
+            std::iter::successors(nodes[step.activity].within, |&inner| nodes[inner].within);
+        loops.fold(String::new(), |inner, outer| {
+            let name = &nodes[outer].name;
+            let item = scope
+                .variables
+                .get(&format!("{name}.$Counter"))
+                .and_then(|item| item.text.as_deref());
+            format!(
+                "{name} = {}: {inner}",
+                quoted(&self.run.secrets().mask(item.unwrap_or_default()))
+            )
+        })
+    }
+
     /// Logs and counts a try's failure. True if there is to be another try.
     fn report_failure(&mut self, step: Step, event: &mut Event) -> bool {
         let (run, activity) = (self.run, self.activity(step));
@@ -175,21 +194,23 @@ impl Driver<'_> {
         else {
             return false;
         };
-        if self.active[&step].outer.is_cancelled()
-            || (scope.cancel.is_cancelled() && !active.timed_out)
-        {
+        // It becomes `$ErrMessage`, which may be mailed.
+        failure.message = run.secrets().mask(&failure.message).into();
+        if active.outer.is_cancelled() || (scope.cancel.is_cancelled() && !active.timed_out) {
             scope.say(EntryKind::Info, "cancelled");
             return false;
         }
-        let active = self.active(step);
+        let (pass, active) = (self.pass(step, &scope), self.active(step));
         if let Some(timeout) = active.limits.timeout.filter(|_| active.timed_out) {
             failure.source.clone_from(&activity.name);
             failure.message = format!("it reached its timeout of {timeout:?}");
         }
         if active.tries > 0 && active.tries <= active.limits.retries {
             let Limits { retries, delay, .. } = active.limits;
-            let message =
-                format!("{}; retry {} of {retries} in {delay:?}", failure.message, active.tries);
+            let message = format!(
+                "{pass}{}; retry {} of {retries} in {delay:?}",
+                failure.message, active.tries
+            );
             scope.say(EntryKind::Warning, &message);
             active.totals.warnings += 1;
             active.set_alarm(Some(delay), Alarm::Retry);
@@ -200,7 +221,7 @@ impl Driver<'_> {
         // What failed inside a loop has been logged, and what failed inside a job counted.
         let is_passed_on = failure.source != activity.name;
         if !is_passed_on {
-            scope.say(EntryKind::Error, &failure.message);
+            scope.say(EntryKind::Error, &format!("{pass}{}", failure.message));
         }
         let is_counted = is_passed_on
             || (matches!(activity.action, Action::Job(_)) && event.outcome.totals.errors > 0);
