@@ -21,7 +21,7 @@ pub struct Text<'a> {
 
 impl<'a> Text<'a> {
     #[inline]
-    pub(super) fn new(bytes: &'a mut Vec<u8>, source: &'a [u8]) -> Text<'a> {
+    pub fn new(bytes: &'a mut Vec<u8>, source: &'a [u8]) -> Text<'a> {
         Text { start: bytes.len(), bytes, source, too_long: false }
     }
 
@@ -87,6 +87,20 @@ impl<'a> Text<'a> {
             (0..times).for_each(|_| self.push(text));
         }
         Ok(())
+    }
+
+    /// With zeros in front, up to a width.
+    pub fn push_padded(&mut self, number: u32, width: usize) {
+        let figures = number.checked_ilog10().unwrap_or(0) as usize + 1;
+        (figures..width).for_each(|_| self.bytes.push(b'0'));
+        self.push_number(i64::from(number).into());
+    }
+
+    /// Takes back what has been written.
+    pub fn take(&mut self) -> String {
+        let taken = String::from_utf8_lossy(&self.bytes[self.start..]).into_owned();
+        self.bytes.truncate(self.start);
+        taken
     }
 
     pub fn push_date(&mut self, pattern: &Pattern, value: i64) -> Result<(), String> {

@@ -1,11 +1,10 @@
 //! The codes `D` and `MT`, for days since 1967-12-31 and seconds since midnight.
 
-use std::fmt::Write;
-
 use restage_data::Rounding;
 use restage_data::calendar::{self, COMMON_DATES, MONTHS, WEEKDAYS};
 
 use super::Cursor;
+use crate::eval::Text;
 use crate::functions::clock::BASIC_1970;
 use crate::number::Number;
 
@@ -80,11 +79,10 @@ impl DateCode {
         })
     }
 
-    pub fn write(&self, internal: &str) -> Option<String> {
+    pub fn write(&self, internal: &str, out: &mut Text) -> Option<()> {
         let date =
             whole(internal)?.checked_sub(BASIC_1970).filter(|date| COMMON_DATES.contains(date))?;
         let ((year, month, day), weekday) = (calendar::parts(date), calendar::weekday(date));
-        let mut text = String::with_capacity(16);
         for (at, part) in self.parts.iter().enumerate() {
             let (number, usual, name) = match part.letter {
                 'Y' => (year as u32 % 10_u32.pow(part.width.unwrap_or(4).min(4) as u32), 4, None),
@@ -97,72 +95,104 @@ impl DateCode {
             let width = if part.has_zeros { part.width.unwrap_or(usual) } else { 1 };
             match name.filter(|_| part.is_name) {
                 Some(name) => {
-                    text.extend(name.chars().take(part.width.unwrap_or(name.len())).map(|letter| {
-                        if self.keeps_case { letter } else { letter.to_ascii_uppercase() }
-                    }))
+                    let letters = name.chars().take(part.width.unwrap_or(name.len()));
+                    letters.for_each(|letter| {
+                        out.push_char(if self.keeps_case {
+                            letter
+                        } else {
+                            letter.to_ascii_uppercase()
+                        })
+                    });
                 }
-                None => write!(text, "{number:0width$}").ok()?,
+                None => out.push_padded(number, width),
             }
             let between = if at + 1 < self.parts.len() { self.separator.as_str() } else { "" };
-            text.push_str(part.after.as_deref().unwrap_or(between));
+            out.push(part.after.as_deref().unwrap_or(between));
         }
-        Some(text)
+        Some(())
     }
 
     /// The order of a text's numbers, by the letters of their parts.
-    fn order(&self, year_first: bool, names_month: bool) -> Vec<char> {
-        let mut order: Vec<char> = match () {
-            _ if self.is_ordered => self.parts.iter().map(|part| part.letter).collect(),
-            _ if year_first => vec!['Y', 'M', 'D'],
-            _ if self.day_first => vec!['D', 'M', 'Y'],
-            _ => vec!['M', 'D', 'Y'],
+    fn order(&self, year_first: bool, names_month: bool) -> impl Iterator<Item = char> + Clone {
+        let usual = match (self.is_ordered, year_first, self.day_first) {
+            (true, ..) => "",
+            (_, true, _) => "YMD",
+            (.., true) => "DMY",
+            _ => "MDY",
         };
-        order.retain(|letter| "YDJ".contains(*letter) || *letter == 'M' && !names_month);
-        order
+        let spelled = self.parts.iter().filter(|_| self.is_ordered).map(|part| part.letter);
+        spelled.chain(usual.chars()).filter(move |letter| {
+            matches!(letter, 'Y' | 'D' | 'J') || *letter == 'M' && !names_month
+        })
     }
 
-    pub fn read(&self, text: &str, today: impl Fn() -> i64) -> Option<String> {
-        let mut words = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-        let is_named = |word: &str, month: &str| word.len() >= 3 && Cursor(month).accept(word);
-        let mut month = match words.next_back() {
-            Some(word) => Some(MONTHS.iter().position(|month| is_named(word, month))? as u32 + 1),
-            None => None,
-        };
-        let mut numbers: Vec<_> =
-            text.split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).collect();
-        let order = self.order(numbers.first()?.len() > 2, month.is_some());
-        if let [mut packed] = numbers[..]
-            && order.len() > 1
-            && packed.len() > 4
-        {
-            let width = |letter: &char| if *letter == 'J' { 3 } else { 2 };
-            let century = packed.len().checked_sub(order.iter().map(width).sum())?;
-            numbers.clear();
-            for letter in &order {
-                let number;
-                (number, packed) = packed
-                    .split_at_checked(width(letter) + if *letter == 'Y' { century } else { 0 })?;
-                numbers.push(number);
+    pub fn read(&self, text: &str, today: impl Fn() -> i64) -> Option<i64> {
+        let mut found = Found { month: named_month(text)?, ..Found::default() };
+        let runs = text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+        let mut numbers = runs.filter(|run| run[0].is_ascii_digit()).peekable();
+        let mut first = numbers.next()?;
+        let mut order = self.order(first.len() > 2, found.month.is_some());
+        if first.len() > 4 && numbers.peek().is_none() {
+            let width = |letter| if letter == 'J' { 3 } else { 2 };
+            let century = first.len().checked_sub(order.clone().map(width).sum())?;
+            for letter in order {
+                found.set(
+                    letter,
+                    first.split_off(..width(letter) + if letter == 'Y' { century } else { 0 })?,
+                )?;
             }
+            first.is_empty().then_some(())?;
+        } else {
+            [first]
+                .into_iter()
+                .chain(numbers)
+                .try_for_each(|figures| found.set(order.next()?, figures))?;
         }
-        let (mut year, mut day, mut yearday) = (None, 1, None);
-        for (at, figures) in numbers.iter().enumerate() {
-            let number: u32 = figures.parse().ok()?;
-            match order.get(at)? {
-                'Y' if figures.len() <= 2 => {
-                    year = Some(number + if number < 30 { 2000 } else { 1900 })
-                }
-                'Y' => year = Some(number),
-                'M' => month = Some(number),
-                'D' => day = number,
-                _ => yearday = Some(number),
-            }
-        }
-        let year = year.map_or_else(|| calendar::parts(today()).0, i64::from);
-        let first = calendar::date(year, month.unwrap_or(1), day)?;
-        let date = first + i64::from(yearday.unwrap_or(1)) - 1;
+        let year = found.year.map_or_else(|| calendar::parts(today()).0, i64::from);
+        let start = calendar::date(year, found.month.unwrap_or(1), found.day.unwrap_or(1))?;
+        let date = start + i64::from(found.yearday.unwrap_or(1)) - 1;
         (calendar::parts(date).0 == year && COMMON_DATES.contains(&date))
-            .then(|| (date + BASIC_1970).to_string())
+            .then_some(date + BASIC_1970)
+    }
+}
+
+#[derive(Default)]
+struct Found {
+    year: Option<u32>,
+    month: Option<u32>,
+    day: Option<u32>,
+    yearday: Option<u32>,
+}
+
+impl Found {
+    fn set(&mut self, letter: char, figures: &[u8]) -> Option<()> {
+        let add =
+            |number: u32, figure: &u8| number.checked_mul(10)?.checked_add((figure - b'0').into());
+        let number = figures.iter().try_fold(0, add)?;
+        match letter {
+            'Y' if figures.len() <= 2 => {
+                self.year = Some(number + if number < 30 { 2000 } else { 1900 })
+            }
+            'Y' => self.year = Some(number),
+            'M' => self.month = Some(number),
+            'D' => self.day = Some(number),
+            _ => self.yearday = Some(number),
+        }
+        Some(())
+    }
+}
+
+/// The month that the text's last word names, if it has words; nothing, if that is no month.
+fn named_month(text: &str) -> Option<Option<u32>> {
+    if text.bytes().all(|byte| byte < b'A') {
+        return Some(None);
+    }
+    let is_named = |word: &str, month: &str| word.len() >= 3 && Cursor(month).accept(word);
+    match text.rsplit(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty()) {
+        Some(word) => {
+            MONTHS.iter().position(|month| is_named(word, month)).map(|at| Some(at as u32 + 1))
+        }
+        None => Some(None),
     }
 }
 
@@ -180,20 +210,22 @@ impl TimeCode {
         rest.0.is_empty().then_some(TimeCode { twelve_hours, seconds, separator })
     }
 
-    pub fn write(&self, internal: &str) -> Option<String> {
-        let (time, between) = (whole(internal)?.rem_euclid(86_400), self.separator);
+    pub fn write(&self, internal: &str, out: &mut Text) -> Option<()> {
+        let time = whole(internal)?.rem_euclid(86_400) as u32;
         let (hour, half) = match (time / 3600, self.twelve_hours) {
             (hour, false) => (hour, ""),
             (hour, true) => ((hour + 11) % 12 + 1, if hour < 12 { "am" } else { "pm" }),
         };
-        let mut text = format!("{hour:02}{between}{:02}", time / 60 % 60);
-        if self.seconds {
-            write!(text, "{between}{:02}", time % 60).ok()?;
+        out.push_padded(hour, 2);
+        for number in [time / 60 % 60].into_iter().chain(self.seconds.then_some(time % 60)) {
+            out.push_char(self.separator);
+            out.push_padded(number, 2);
         }
-        Some(text + half)
+        out.push(half);
+        Some(())
     }
 
-    pub fn read(text: &str) -> Option<String> {
+    pub fn read(text: &str) -> Option<i64> {
         let text = text.trim().to_ascii_lowercase();
         let clock = text.trim_end_matches(['a', 'p', 'm', ' ']);
         let mut numbers = clock.split([':', '.', ' ', '-']).map(str::parse::<u32>);
@@ -205,7 +237,7 @@ impl TimeCode {
             _ => return None,
         };
         let time = calendar::time(hour, next()?, next()?, 0)?;
-        numbers.next().is_none().then(|| (time / calendar::MICROS_PER_SECOND).to_string())
+        numbers.next().is_none().then_some(time / calendar::MICROS_PER_SECOND)
     }
 }
 

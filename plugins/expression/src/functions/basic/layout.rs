@@ -5,6 +5,8 @@ use std::iter::repeat_n;
 use restage_data::{Rounding, quoted};
 
 use super::Cursor;
+use crate::eval::Text;
+use crate::functions::text::{length, right};
 use crate::number::Number;
 
 #[derive(Default)]
@@ -92,25 +94,34 @@ impl Layout {
         rest.0.is_empty() && (has_room || self.picture.is_empty())
     }
 
-    pub fn write(&self, value: &str) -> String {
+    pub fn write(&self, value: &str, out: &mut Text) {
         let is_numeric = self.places.is_some()
             || self.currency
             || self.groups
             || self.blank_zero
             || self.sign.is_some();
-        self.place(is_numeric.then(|| self.number(value)).flatten().as_deref().unwrap_or(value))
+        if !is_numeric || self.write_number(value, out).is_none() {
+            self.place(value, out);
+        }
     }
 
-    /// Nothing, if it is no number.
-    pub fn number(&self, value: &str) -> Option<String> {
+    /// Writes nothing, if it is no number.
+    pub fn write_number(&self, value: &str, out: &mut Text) -> Option<()> {
         let mut number = shifted(Number::parse(value)?, -self.shift)?;
         if let Some(places) = self.places {
             let rounding = if self.truncates { Rounding::TowardZero } else { Rounding::HalfAway };
             number = Number::Exact(number.digits(places, rounding)?, places);
         }
-        if self.blank_zero && number.is_zero() {
-            return Some(String::new());
+        if !(self.blank_zero && number.is_zero()) {
+            self.figures(number, out);
         }
+        if self.width > 0 || !self.picture.is_empty() {
+            self.place(&out.take(), out);
+        }
+        Some(())
+    }
+
+    fn figures(&self, number: Number, out: &mut Text) {
         let (before, after) = match (self.sign, number.is_negative()) {
             (None, true) => ("-", ""),
             (Some('C'), true) => ("", "CR"),
@@ -126,54 +137,61 @@ impl Layout {
             }
             _ => ("", ""),
         };
-        let figures = number.to_value().to_string();
-        let figures = figures.trim_start_matches('-');
-        let whole = figures.find(['.', 'e']).unwrap_or(figures.len());
-        let mut text = String::with_capacity(2 * figures.len() + 4)
-            + before
-            + if self.currency { "$" } else { "" };
-        for (at, figure) in figures.char_indices() {
-            text.extend(
-                (self.groups && (1..whole).contains(&at) && (whole - at) % 3 == 0).then_some(','),
-            );
-            text.push(figure);
+        out.push_number(if number.is_negative() { number.negated() } else { number });
+        let figures = out.take();
+        let whole = figures.bytes().take_while(u8::is_ascii_digit).count();
+        out.push(before);
+        out.push(if self.currency { "$" } else { "" });
+        for (at, figure) in figures.bytes().enumerate() {
+            if self.groups && (1..whole).contains(&at) && (whole - at) % 3 == 0 {
+                out.push_char(',');
+            }
+            out.push_char(figure.into());
         }
-        Some(text + after)
+        out.push(after);
     }
 
     /// Puts a text in the picture, which cuts it short if need be, and that in the width.
-    pub fn place(&self, text: &str) -> String {
-        fn fill(
-            picture: impl Iterator<Item = Place>,
-            mut text: impl Iterator<Item = char>,
-        ) -> Vec<char> {
-            let filled = picture.map(|place| match place {
-                Place::Literal(literal) => literal,
-                Place::Open(fill) => text.next().unwrap_or(fill),
-            });
-            filled.collect()
+    fn place(&self, text: &str, out: &mut Text) {
+        let taken =
+            if self.picture.is_empty() { length(text) as usize } else { self.picture.len() };
+        let pad = |out: &mut Text| (taken..self.width).for_each(|_| out.push_char(self.fill));
+        let mut text = text;
+        let mut unfilled = 0;
+        if !self.left {
+            pad(out);
         }
-        let places = self.picture.iter().copied();
-        let body: String = match (self.picture.is_empty(), self.left) {
-            (true, _) => text.into(),
-            (_, true) => fill(places, text.chars()).into_iter().collect(),
-            (_, false) => fill(places.rev(), text.chars().rev()).into_iter().rev().collect(),
-        };
-        match repeat_n(self.fill, self.width.saturating_sub(body.chars().count())) {
-            padding if padding.len() == 0 => body,
-            padding if self.left => body.chars().chain(padding).collect(),
-            padding => padding.chain(body.chars()).collect(),
+        if self.picture.is_empty() {
+            out.push(text);
+        } else if !self.left {
+            let open =
+                self.picture.iter().filter(|place| matches!(place, Place::Open(_))).count() as i64;
+            (unfilled, text) = (open - length(text), right(text, open));
+        }
+        let mut characters = text.chars();
+        for place in &self.picture {
+            out.push_char(match *place {
+                Place::Literal(literal) => literal,
+                Place::Open(fill) if unfilled > 0 => {
+                    unfilled -= 1;
+                    fill
+                }
+                Place::Open(fill) => characters.next().unwrap_or(fill),
+            });
+        }
+        if self.left {
+            pad(out);
         }
     }
 
-    /// The whole number that `number` would write as this text.
-    pub fn read(&self, text: &str) -> Option<String> {
+    /// The whole number that `write_number` would write as this text.
+    pub fn read(&self, text: &str) -> Option<Number> {
         let bare: String = text.chars().filter(|c| !"$, ".contains(*c)).collect();
         let debit = bare.strip_suffix('-').or(bare.strip_suffix("CR"));
         let debit = debit.or(bare.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')));
         let number = Number::parse(debit.unwrap_or(bare.trim_end_matches("DB")))?;
         let digits = shifted(number, self.shift)?.digits(0, Rounding::HalfAway)?;
-        Some((if debit.is_some() { -digits } else { digits }).to_string())
+        Some(Number::Exact(if debit.is_some() { -digits } else { digits }, 0))
     }
 }
 

@@ -27,10 +27,10 @@ pub const FUNCTIONS: &[Function] = &[
     define("Status|StatusCode() integer",
         "1 if the last of these in the same expression met a value that did not suit it, else 0. \
          Example: Iconv('31 Feb 2024', 'D') : Status() gives 1",
-        Int(|a| Ok(converted(a, *a.prepared(2, direction)?)?.is_none().into()))).with(Outside),
+        Int(|a| Ok((!converts(a, *a.prepared(2, direction)?, &mut eval::Text::new(&mut Vec::new(), &[]))?).into()))).with(Outside),
     define("Fmt|FmtDP(value text, mask text, map text?) text",
         "Lays a value out by a [mask](expressions.md#masks). Example: Fmt(1234.5, '10*R2,') gives **1,234.50",
-        Text(|a, out| out.give(&a.prepared(1, layout::Layout::of_mask)?.write(a.text(0))))),
+        Text(|a, out| a.prepared(1, layout::Layout::of_mask).map(|layout| layout.write(a.text(0), out)))),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,26 +83,31 @@ impl Code {
     }
 }
 
-/// Nothing, if the value does not suit the code.
-fn converted(a: &Call, direction: Direction) -> Outcome<Option<String>> {
+/// Writes nothing, if the value does not suit the code.
+fn converts(a: &Call, direction: Direction, out: &mut eval::Text) -> Outcome<bool> {
     let text = a.text(0);
-    Ok(match (&*a.prepared(1, Code::new)?, direction) {
-        (Code::Characters(code), _) => code.convert(text, direction),
-        _ if text.is_empty() => Some(String::new()),
-        (Code::Date(code), Direction::Out) => code.write(text),
-        (Code::Date(code), Direction::In) => code.read(text, || super::clock::today(a)),
-        (Code::Time(code), Direction::Out) => code.write(text),
-        (Code::Time(_), Direction::In) => dates::TimeCode::read(text),
-        (Code::Number(layout), Direction::Out) => {
-            layout.number(text).map(|number| layout.place(&number))
+    let done = match (&*a.prepared(1, Code::new)?, direction) {
+        (Code::Characters(code), _) => code.convert(text, direction).map(|text| out.push(&text)),
+        _ if text.is_empty() => Some(()),
+        (Code::Date(code), Direction::Out) => code.write(text, out),
+        (Code::Time(code), Direction::Out) => code.write(text, out),
+        (Code::Number(layout), Direction::Out) => layout.write_number(text, out),
+        (Code::Date(code), Direction::In) => {
+            code.read(text, || super::clock::today(a)).map(|days| out.push_number(days.into()))
         }
-        (Code::Number(layout), Direction::In) => layout.read(text),
-    })
+        (Code::Time(_), Direction::In) => {
+            dates::TimeCode::read(text).map(|seconds| out.push_number(seconds.into()))
+        }
+        (Code::Number(layout), Direction::In) => {
+            layout.read(text).map(|number| out.push_number(number))
+        }
+    };
+    Ok(done.is_some())
 }
 
 fn convert(a: &Call, direction: Direction, out: &mut eval::Text) -> Outcome<()> {
-    let unsuited = if direction == Direction::Out { a.text(0) } else { "" };
-    out.give(converted(a, direction)?.as_deref().unwrap_or(unsuited))
+    let is_given_back = !converts(a, direction, out)? && direction == Direction::Out;
+    out.give(if is_given_back { a.text(0) } else { "" })
 }
 
 /// What is left of a code or a mask.
