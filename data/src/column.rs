@@ -264,22 +264,29 @@ impl Column {
     /// # Panics
     /// If their layouts differ.
     pub fn append(&mut self, other: &Column) {
+        self.append_rows(other, 0..other.len());
+    }
+
+    /// Adds some values of another column, as [`Column::append`] adds all.
+    pub fn append_rows(&mut self, other: &Column, rows: Range<usize>) {
         if !self.nulls.is_empty() || !other.nulls.is_empty() {
-            let rows = self.len();
-            self.nulls.resize(rows, 0);
-            self.nulls.extend_from_slice(&other.nulls);
-            self.nulls.resize(rows + other.len(), 0);
+            let before = self.len();
+            self.nulls.resize(before, 0);
+            self.nulls.extend_from_slice(other.nulls.get(rows.clone()).unwrap_or_default());
+            self.nulls.resize(before + rows.len(), 0);
         }
         match (&mut self.values, &other.values) {
-            (Values::Int(numbers), Values::Int(more)) => numbers.extend_from_slice(more),
+            (Values::Int(numbers), Values::Int(more)) => numbers.extend_from_slice(&more[rows]),
             (Values::Wide(numbers), Values::Wide(more)) => {
-                numbers.halves.extend_from_slice(&more.halves)
+                numbers.halves.extend_from_slice(&more.halves[2 * rows.start..2 * rows.end])
             }
-            (Values::Float(numbers), Values::Float(more)) => numbers.extend_from_slice(more),
+            (Values::Float(numbers), Values::Float(more)) => numbers.extend_from_slice(&more[rows]),
             (Values::Varlen(strings), Values::Varlen(more)) => {
-                let base = strings.bytes.len() as u32;
-                strings.offsets.extend(more.offsets[1..].iter().map(|offset| base + offset));
-                strings.bytes.extend_from_slice(&more.bytes);
+                let (from, to) = (more.offsets[rows.start], more.offsets[rows.end]);
+                let shift = (strings.bytes.len() as u32).wrapping_sub(from);
+                let ends = &more.offsets[rows.start + 1..rows.end + 1];
+                strings.offsets.extend(ends.iter().map(|end| end.wrapping_add(shift)));
+                strings.bytes.extend_from_slice(&more.bytes[from as usize..to as usize]);
             }
             _ => panic!("columns of different layouts cannot be joined"),
         }

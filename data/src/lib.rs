@@ -9,6 +9,7 @@ mod convert;
 pub mod copy;
 pub mod decimal;
 pub mod ebcdic;
+pub mod order;
 mod pattern;
 mod schema;
 mod suggest;

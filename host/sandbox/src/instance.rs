@@ -12,6 +12,7 @@ use crate::bindings::exports::restage::plugin::stage;
 use crate::capabilities::streams::Block;
 use crate::grants::Need;
 use crate::plugins::Plugin;
+use crate::turns::Turn;
 use crate::{
     Batch, Cancel, Kind, Offer, Opening, Outcome, Place, Plan, Problem, Request, Site, bindings,
     limits,
@@ -60,8 +61,14 @@ impl State {
 
     /// The site, if the instance may act on the world now and has been granted this.
     pub fn permit(&self, need: Need) -> Result<&Arc<Site>> {
+        let site = self.acting_site()?;
+        self.granted(need).and(Ok(site))
+    }
+
+    /// The site, unless the instance is only being checked.
+    pub fn acting_site(&self) -> Result<&Arc<Site>> {
         ensure!(self.acting, "it reaches outside its sandbox while only being checked");
-        self.granted(need).and(self.site())
+        self.site()
     }
 
     pub fn granted(&self, need: Need) -> Result<()> {
@@ -80,9 +87,11 @@ impl State {
 
     /// Lets the next chunk go on, unless more of this one follows.
     pub fn pass_turn(&self) {
-        if let Some(place) = self.place.as_ref().filter(|place| place.last) {
-            place.turns.finish(place.chunk);
-        }
+        self.place.iter().for_each(Place::pass);
+    }
+
+    pub fn turn(&self) -> Result<Turn<'_>> {
+        Ok(Turn { place: self.place.as_ref(), cancel: &self.site()?.context().cancel })
     }
 
     /// Runs whenever the plugin's own code notices that the clock has moved.

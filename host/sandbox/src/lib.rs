@@ -28,6 +28,11 @@ mod bindings {
         with: {
             "restage:plugin/types": types,
             "restage:plugin/rows.batch": crate::storage::Batch,
+            "restage:plugin/stores.pile": crate::capabilities::stores::SharedPile,
+            "restage:plugin/stores.sorter": crate::capabilities::stores::SharedSorter,
+            "restage:plugin/stores.groups": crate::capabilities::stores::SharedGroups,
+            "restage:plugin/stores.index": crate::capabilities::stores::SharedIndex,
+            "restage:plugin/stores.matches": crate::storage::Matches,
             "restage:plugin/streams.block": crate::capabilities::streams::Block,
             "restage:plugin/streams.reader": crate::capabilities::streams::Reader,
             "restage:plugin/streams.writer": crate::capabilities::streams::Writer,

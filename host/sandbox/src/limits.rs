@@ -11,6 +11,7 @@ pub const DEFAULT_MEMORY: usize = 256 << 20;
 /// How long one call may compute. Time spent waiting for the host does not count.
 pub const CALL_TIME: Duration = Duration::from_secs(300);
 pub const HANDLES: usize = 10_000;
+pub const STORES: usize = 1_000;
 pub const LOG_BYTES: usize = 8 << 20;
 pub const COMPONENT_BYTES: u64 = 128 << 20;
 pub const BATCH_ROWS: usize = 1 << 24;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use crate::capabilities::relay::Shelves;
+use crate::capabilities::stores::Stores;
 use crate::publication::Publication;
 use crate::sql::{Databases, Desk};
 use crate::{ConnectionUse, Context, Counters, Level, limits, lock};
@@ -39,6 +40,7 @@ pub struct Site {
     pub(crate) baton: Mutex<Vec<u8>>,
     pub(crate) shelves: Mutex<Shelves>,
     pub(crate) sql: Desk,
+    pub(crate) stores: Stores,
     /// How far a source has got, and how far it has to go.
     pub progress: Arc<[AtomicU64; 2]>,
     logged: AtomicUsize,
@@ -55,6 +57,7 @@ impl Site {
             baton: Mutex::default(),
             sql: Desk::default(),
             shelves: Mutex::default(),
+            stores: Stores::default(),
             progress: Arc::default(),
             logged: AtomicUsize::new(0),
         })

@@ -66,3 +66,29 @@ pub struct Place {
     /// No more of this chunk follows, so the turn can pass on before the call returns.
     pub last: bool,
 }
+
+impl Place {
+    /// Lets the next chunk go on, unless more of this one follows.
+    pub(crate) fn pass(&self) {
+        if self.last {
+            self.turns.finish(self.chunk);
+        }
+    }
+}
+
+/// A call's one chance to do something in the order of the rows.
+pub(crate) struct Turn<'a> {
+    pub place: Option<&'a Place>,
+    pub cancel: &'a Cancel,
+}
+
+impl Turn<'_> {
+    /// Waits for the earlier chunks, acts, and lets the next chunk go on.
+    pub fn take<T>(self, act: impl FnOnce() -> T) -> Result<T> {
+        let Some(place) = self.place else { return Ok(act()) };
+        place.turns.wait(place.chunk, self.cancel)?;
+        let result = act();
+        place.pass();
+        Ok(result)
+    }
+}

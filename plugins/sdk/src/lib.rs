@@ -26,7 +26,7 @@ pub use restage_data as data;
 pub use activity::{ActivityType, Outcome};
 pub use batch::{Batch, Origin, Piece, emit, reject, reject_rows};
 pub use bindings::restage::plugin::{
-    context, counters, files, mail, processes, relay, sql, streams,
+    context, counters, files, mail, processes, relay, sql, stores, streams,
 };
 pub use columns::{ColumnSetting, Declaration, Source};
 #[doc(hidden)]

@@ -7,6 +7,7 @@ mod mail;
 pub mod processes;
 pub mod relay;
 mod rows;
+pub mod stores;
 pub mod streams;
 
 use anyhow::Result;

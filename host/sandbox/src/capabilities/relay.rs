@@ -26,10 +26,8 @@ impl Host for State {
     }
 
     fn pass(&mut self, state: Vec<u8>) -> Result<()> {
-        self.wait_for_turn()?;
-        *lock(&self.site()?.baton) = state;
-        self.pass_turn();
-        Ok(())
+        let site = self.site()?;
+        self.turn()?.take(|| *lock(&site.baton) = state)
     }
 
     fn shelve(&mut self, shelf: u32, rows: Resource<Batch>) -> Result<u64> {

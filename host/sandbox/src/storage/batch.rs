@@ -9,7 +9,7 @@ use restage_data::{Column, DataType, Values};
 use crate::bindings::restage::plugin::rows::Origin;
 
 /// The most text that one column of a batch may come to, well within its 32-bit offsets.
-const COLUMN_BYTES: usize = 1 << 30;
+pub(super) const COLUMN_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Default)]
 pub struct Batch {
@@ -84,8 +84,12 @@ impl Batch {
 
     /// Adds a column, which must be valid for the type and have a value for each row.
     pub fn add(&mut self, ty: DataType, column: Column) {
-        self.size += column.size();
-        self.columns.push(Some((ty, View::of(column))));
+        self.add_shared(ty, Arc::new(column));
+    }
+
+    pub(super) fn add_shared(&mut self, ty: DataType, whole: Arc<Column>) {
+        self.size += whole.size();
+        self.columns.push(Some((ty, View { whole, selection: None })));
     }
 
     /// Adds a column of another batch of the same length.
@@ -171,6 +175,18 @@ impl Batch {
             .collect();
         let origin = self.origin.as_ref().map(|origin| selector.apply(origin));
         Ok(Batch { rows: selector.rows.len(), columns, origin, size: self.size })
+    }
+
+    /// The same rows, keeping alive no others.
+    pub(super) fn compacted(&self) -> Result<Batch> {
+        let mut batch = self.without_columns();
+        for (index, ty) in self.types().enumerate() {
+            match ty {
+                Some(ty) => batch.add_shared(ty, self.column(index)?),
+                None => batch.add_unused(),
+            }
+        }
+        Ok(batch)
     }
 
     pub(crate) fn locate(&mut self, origin: Origin) -> Result<()> {
