@@ -14,6 +14,11 @@ const PLUGINS: &[(&str, &[&str], &[&str])] = &[
     ("activities", &[], &["notify", "wait_for_file"]),
     ("command", &["command"], &["command"]),
     ("database", &["database"], &["sql"]),
+    (
+        "relational",
+        &["aggregator", "change_capture", "join", "lookup", "pivot", "remove_duplicates", "sort"],
+        &[],
+    ),
     ("sequential-file", &["sequential_file"], &[]),
     ("transformer", &["transformer"], &[]),
 ];

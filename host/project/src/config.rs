@@ -141,7 +141,7 @@ fn plugin(entry: &Entry, reader: &mut Reader) -> Option<Plugin> {
     let mut fields = reader.fields(&entry.node);
     let [read, write, connections, commands, env] =
         ["read", "write", "connections", "commands", "env"].map(|key| fields.texts(key, reader));
-    let memory = fields.parse("memory", reader, parse::size);
+    let memory = fields.parse("memory", reader, restage_data::parse_size);
     let path = fields.need("path", reader).and_then(|node| reader.text(node));
     fields.finish(reader);
     Some(Plugin {

@@ -14,5 +14,6 @@ mod processes;
 mod publication;
 mod restart;
 mod sequences;
+mod relational;
 mod transformer;
 mod values;

@@ -31,15 +31,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         })
 }
 
-/// Bytes, from such as `256 MiB`.
-pub fn size(text: &str) -> Result<usize, String> {
-    let units = [("KiB", 10), ("MiB", 20), ("GiB", 30)];
-    let bytes = units.iter().find_map(|(unit, shift)| {
-        text.strip_suffix(unit)?.trim().parse::<usize>().ok()?.checked_mul(1 << shift)
-    });
-    bytes.ok_or_else(|| format!("{} is not a size, such as \"256 MiB\"", quoted(text)))
-}
-
 pub fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, String> {
     let found = choices.iter().find(|(name, _)| *name == text).map(|(_, value)| *value);
     found.ok_or_else(|| not_among(text, choices.iter().map(|(name, _)| *name)))

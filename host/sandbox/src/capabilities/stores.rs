@@ -38,14 +38,17 @@ impl State {
         types: &[DataType],
         make: impl FnOnce(Arc<Budget>) -> Result<T>,
     ) -> Result<Resource<Arc<T>>> {
-        let unreal = |ty: &DataType| matches!(ty, DataType::Decimal(decimal) if !decimal.is_valid());
+        let unreal =
+            |ty: &DataType| matches!(ty, DataType::Decimal(decimal) if !decimal.is_valid());
         ensure!(!types.iter().any(unreal), "it opens a store with a type that does not exist");
         let site = self.acting_site()?;
         let mut named = lock(&site.stores.named);
         ensure!(named.len() < limits::STORES, "it opens more than {} stores", limits::STORES);
         let store = match named.entry(name) {
             Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(Arc::new(make(Arc::new(Budget::of(site.context())?))?)).clone(),
+            Entry::Vacant(new) => {
+                new.insert(Arc::new(make(Arc::new(Budget::of(site.context())?))?)).clone()
+            }
         };
         drop(named);
         let store = store.downcast().ok().context("it opens a store as two kinds")?;
@@ -54,7 +57,8 @@ impl State {
 
     fn shelve<T: 'static>(&self, task: Task<T>) -> Result<u64> {
         let stores = &self.site()?.stores;
-        let (mut parts, part) = (lock(&stores.parts), stores.next_part.fetch_add(1, Ordering::Relaxed));
+        let (mut parts, part) =
+            (lock(&stores.parts), stores.next_part.fetch_add(1, Ordering::Relaxed));
         ensure!(parts.len() < limits::HANDLES, "it cuts parts and does not fetch them");
         parts.insert(part, Box::new(task));
         Ok(part)
@@ -101,7 +105,9 @@ impl HostSorter for State {
         keys: Vec<SortKey>,
         whole_groups: bool,
     ) -> Result<Resource<SharedSorter>> {
-        self.open_store(name, &columns, |budget| Sorter::new(columns.clone(), keys, whole_groups, budget))
+        self.open_store(name, &columns, |budget| {
+            Sorter::new(columns.clone(), keys, whole_groups, budget)
+        })
     }
 
     fn add(&mut self, sorter: Resource<SharedSorter>, rows: Resource<Batch>) -> Result<()> {
@@ -125,7 +131,9 @@ impl HostGroups for State {
         keys: u32,
         reducers: Vec<Reducer>,
     ) -> Result<Resource<SharedGroups>> {
-        self.open_store(name, &columns, |budget| Groups::new(columns.clone(), keys as usize, reducers, budget))
+        self.open_store(name, &columns, |budget| {
+            Groups::new(columns.clone(), keys as usize, reducers, budget)
+        })
     }
 
     fn add(
@@ -147,9 +155,16 @@ impl HostGroups for State {
 }
 
 impl HostIndex for State {
-    fn new(&mut self, name: u32, columns: Vec<DataType>, options: IndexOptions) -> Result<Resource<SharedIndex>> {
+    fn new(
+        &mut self,
+        name: u32,
+        columns: Vec<DataType>,
+        options: IndexOptions,
+    ) -> Result<Resource<SharedIndex>> {
         let most_bytes = self.memory.limit;
-        self.open_store(name, &columns, |budget| Index::new(columns.clone(), options, most_bytes, budget))
+        self.open_store(name, &columns, |budget| {
+            Index::new(columns.clone(), options, most_bytes, budget)
+        })
     }
 
     fn add(&mut self, index: Resource<SharedIndex>, rows: Resource<Batch>) -> Result<()> {
@@ -160,8 +175,13 @@ impl HostIndex for State {
         self.table.get(&index)?.seal()
     }
 
-    fn search(&mut self, index: Resource<SharedIndex>, rows: Resource<Batch>) -> Result<Resource<Matches>> {
-        let matches = self.table.get(&index)?.search(self.table.get(&rows)?.clone(), self.turn()?)?;
+    fn search(
+        &mut self,
+        index: Resource<SharedIndex>,
+        rows: Resource<Batch>,
+    ) -> Result<Resource<Matches>> {
+        let matches =
+            self.table.get(&index)?.search(self.table.get(&rows)?.clone(), self.turn()?)?;
         Ok(self.table.push(matches)?)
     }
 
@@ -185,7 +205,9 @@ impl HostMatches for State {
     }
 
     fn next(&mut self, matches: Resource<Matches>) -> Result<Option<Pairs>> {
-        let Some(pairs) = self.table.get_mut(&matches)?.0.next().transpose()? else { return Ok(None) };
+        let Some(pairs) = self.table.get_mut(&matches)?.0.next().transpose()? else {
+            return Ok(None);
+        };
         Ok(Some(Pairs {
             sought: pairs.sought.map(|batch| self.hold(batch)).transpose()?,
             found: self.hold(pairs.found)?,

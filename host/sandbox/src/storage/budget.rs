@@ -104,7 +104,8 @@ pub fn ensure_open(is_open: bool) -> Result<()> {
 /// The machine's memory, or the least limit on this process's control groups.
 fn machine_memory() -> usize {
     // SAFETY: `sysconf` only returns a number.
-    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+    let machine =
+        unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let group = groups.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or("/");
     let files = std::path::Path::new(group)

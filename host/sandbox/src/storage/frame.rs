@@ -101,8 +101,10 @@ impl Frame {
         }
         let present: Vec<u32> = rows.iter().copied().filter(|row| *row != NONE).collect();
         let (null, mut next) = (present.len() as u32, 0..);
-        let places: Vec<u32> =
-            rows.iter().map(|row| if *row == NONE { null } else { next.next().unwrap_or(null) }).collect();
+        let places: Vec<u32> = rows
+            .iter()
+            .map(|row| if *row == NONE { null } else { next.next().unwrap_or(null) })
+            .collect();
         let columns = self.columns.iter().zip(types).map(|(column, ty)| {
             let mut values = column.take(&present);
             values.append(&Column::of(*ty, [restage_data::Value::Null]));

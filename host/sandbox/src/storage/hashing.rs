@@ -68,7 +68,8 @@ impl Prints {
             }
             Values::Wide(numbers) => prints.enumerate().for_each(|(row, print)| {
                 let number = numbers.get(row);
-                *print = i64::try_from(number).map_or_else(|_| digest(&number.to_le_bytes()), whole);
+                *print =
+                    i64::try_from(number).map_or_else(|_| digest(&number.to_le_bytes()), whole);
             }),
             Values::Varlen(strings) => {
                 for (print, ends) in prints.zip(strings.offsets.windows(2)) {

@@ -87,7 +87,9 @@ impl FloatSum {
 fn each_float(groups: &[u32], values: &Column, mut add: impl FnMut(usize, f64)) {
     match &values.values {
         Values::Float(numbers) => each_value(groups, values, |group, row| add(group, numbers[row])),
-        Values::Int(numbers) => each_value(groups, values, |group, row| add(group, numbers[row] as f64)),
+        Values::Int(numbers) => {
+            each_value(groups, values, |group, row| add(group, numbers[row] as f64))
+        }
         Values::Wide(numbers) => {
             each_value(groups, values, |group, row| add(group, numbers.get(row) as f64))
         }
@@ -183,7 +185,8 @@ impl Total for Spread {
 
     fn result(&self, ty: DataType) -> Value<'static> {
         let count = self.count.max(1) as f64;
-        let ((sum, sum_rest), (squares, squares_rest)) = (self.values.value(), self.squares.value());
+        let ((sum, sum_rest), (squares, squares_rest)) =
+            (self.values.value(), self.squares.value());
         let (more, less) = (squares * count, sum * sum);
         let more_rest = squares.mul_add(count, -more) + squares_rest * count;
         let less_rest = sum.mul_add(sum, -less) + 2.0 * sum * sum_rest;
@@ -241,7 +244,10 @@ mod tests {
     #[test]
     fn a_spread_survives_a_large_mean() {
         let spread = |numbers: &[f64]| total::<Spread>(numbers).result(DataType::Double);
-        assert_eq!(spread(&[1e12 + 4.0, 1e12 + 7.0, 1e12 + 13.0, 1e12 + 16.0]), Value::Double(90.0));
+        assert_eq!(
+            spread(&[1e12 + 4.0, 1e12 + 7.0, 1e12 + 13.0, 1e12 + 16.0]),
+            Value::Double(90.0)
+        );
         for count in 0..200 {
             assert_eq!(spread(&vec![0.1 * count as f64; count]), Value::Double(0.0));
         }

@@ -71,30 +71,37 @@ impl Groups {
         let rules = Arc::new(Rules { types, keys, reducers });
         let saved = rules.tallies()?.into_iter().flat_map(|tally| tally.saved_types());
         let types = rules.key_types().iter().copied().chain(saved).collect();
-        let sorter = Sorter::new(types, (0..keys).map(SortKey::ascending).collect(), true, budget.clone())?;
+        let sorter =
+            Sorter::new(types, (0..keys).map(SortKey::ascending).collect(), true, budget.clone())?;
         Ok(Groups { rules, budget, tables: Mutex::default(), sorter, rows_seen: 0.into() })
     }
 
     pub(crate) fn add(&self, batch: &Batch, fed: &[u32], turn: Turn) -> Result<()> {
         let reducers = fed.iter().map(|position| self.rules.reducers.get(*position as usize));
-        let reducers: Vec<_> = reducers.collect::<Option<_>>().context("it feeds a reducer that is not there")?;
-        let heeds_order = |reducer: &&Reducer| matches!(reducer.reduction, Reduction::First | Reduction::Last);
+        let reducers: Vec<_> =
+            reducers.collect::<Option<_>>().context("it feeds a reducer that is not there")?;
+        let heeds_order =
+            |reducer: &&Reducer| matches!(reducer.reduction, Reduction::First | Reduction::Last);
         let first_row = match reducers.iter().any(heeds_order) {
-            true => turn.take(|| self.rows_seen.fetch_add(batch.rows() as i64, Ordering::Relaxed))?,
+            true => {
+                turn.take(|| self.rows_seen.fetch_add(batch.rows() as i64, Ordering::Relaxed))?
+            }
             false => 0,
         };
         let idle = lock(&self.tables).pop();
         let mut table = idle.map_or_else(|| self.rules.table(), Ok)?;
         let groups = table.groups_of(&Frame::of(batch, self.rules.key_types())?);
         table.tallies.iter_mut().for_each(|tally| tally.grow(table.keys.rows));
-        let mut values = vec![None; self.rules.types.len()];
+        let mut values = vec![None::<Arc<Column>>; self.rules.types.len()];
         let no_nulls = Column::with_capacity(DataType::Bigint, 0);
         for (position, reducer) in fed.iter().zip(reducers) {
             let index = reducer.column as usize;
             let column = match (reducer.reduction, values.get_mut(index)) {
                 (Reduction::Size, _) | (_, None) => &no_nulls,
                 (_, Some(Some(column))) => &**column,
-                (_, Some(none)) => &**none.insert(column_of(batch, index, self.rules.types[index])?),
+                (_, Some(none)) => {
+                    &**none.insert(column_of(batch, index, self.rules.types[index])?)
+                }
             };
             table.tallies[*position as usize].add(&groups, column, first_row);
         }
@@ -122,7 +129,8 @@ impl Rules {
 
     fn tallies(&self) -> Result<Vec<Box<dyn Tally>>> {
         let tally = |Reducer { reduction, column }: &Reducer| {
-            let ty = self.types.get(*column as usize).context("it reduces a column that is not there");
+            let ty =
+                self.types.get(*column as usize).context("it reduces a column that is not there");
             match reduction {
                 Reduction::Size => Ok(totals::count()),
                 Reduction::Count => ty.map(|_| totals::count()),
@@ -158,7 +166,10 @@ impl Rules {
         let mut columns = self.keys..partials.columns.len();
         for mut tally in self.tallies()? {
             tally.grow(starts.len());
-            tally.merge(&groups, &partials.project(columns.by_ref().take(tally.saved_types().len())));
+            tally.merge(
+                &groups,
+                &partials.project(columns.by_ref().take(tally.saved_types().len())),
+            );
             let (ty, column) = tally.finish();
             batch.add(ty, column);
         }

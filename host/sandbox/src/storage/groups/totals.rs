@@ -158,9 +158,9 @@ impl Total for ExactSum {
 
     fn add(totals: &mut [ExactSum], groups: &[u32], values: &Column) {
         match &values.values {
-            Values::Int(numbers) => {
-                each_value(groups, values, |group, row| totals[group].add_digits(numbers[row].into()))
-            }
+            Values::Int(numbers) => each_value(groups, values, |group, row| {
+                totals[group].add_digits(numbers[row].into())
+            }),
             Values::Wide(numbers) => {
                 each_value(groups, values, |group, row| totals[group].add_digits(numbers.get(row)))
             }

@@ -18,8 +18,15 @@ pub struct Finder {
 
 enum Heads {
     /// For each number from the least up, its first row plus 1.
-    Dense { least: i64, rows: Vec<u32> },
-    Hashed { slots: Slots, prints: Prints, keys: Frame },
+    Dense {
+        least: i64,
+        rows: Vec<u32>,
+    },
+    Hashed {
+        slots: Slots,
+        prints: Prints,
+        keys: Frame,
+    },
 }
 
 impl Finder {
@@ -45,7 +52,8 @@ impl Finder {
                 slots.prefetch(hashes);
                 for (row, hash) in (stretch * STRETCH..count).zip(hashes).rev() {
                     let slot = slots.find(*hash, |other| {
-                        prints.same(other, &prints, row) && (prints.are_whole || keys.same(other, &keys, row))
+                        prints.same(other, &prints, row)
+                            && (prints.are_whole || keys.same(other, &keys, row))
                     });
                     slot.row.inspect(|next| chain(row, *next));
                     slots.put(&slot, *hash, row as u32);
@@ -61,18 +69,27 @@ impl Finder {
         let mut firsts: Vec<u32> = match &self.heads {
             Heads::Dense { least, rows } => {
                 let head = |number: &i64| rows.get(number.wrapping_sub(*least) as usize);
-                sought.numbers(0).iter().map(|number| head(number).map_or(NONE, |row| row.wrapping_sub(1))).collect()
+                sought
+                    .numbers(0)
+                    .iter()
+                    .map(|number| head(number).map_or(NONE, |row| row.wrapping_sub(1)))
+                    .collect()
             }
             Heads::Hashed { slots, prints, keys } => {
                 let (theirs, hashes) = Prints::of(sought);
                 slots.prefetch(&hashes);
                 // The hash alone nearly always finds the right row. Checking that apart, in a loop
                 // with nothing to mispredict, lets its cache misses overlap.
-                let mut firsts: Vec<u32> =
-                    hashes.iter().map(|hash| slots.find(*hash, |_| true).row.unwrap_or(NONE)).collect();
-                for (row, first) in firsts.iter_mut().enumerate().filter(|(_, first)| **first != NONE) {
+                let mut firsts: Vec<u32> = hashes
+                    .iter()
+                    .map(|hash| slots.find(*hash, |_| true).row.unwrap_or(NONE))
+                    .collect();
+                for (row, first) in
+                    firsts.iter_mut().enumerate().filter(|(_, first)| **first != NONE)
+                {
                     let is_same = |other: usize| {
-                        prints.same(other, &theirs, row) && (theirs.are_whole || keys.same(other, sought, row))
+                        prints.same(other, &theirs, row)
+                            && (theirs.are_whole || keys.same(other, sought, row))
                     };
                     if !is_same(*first as usize) {
                         *first = slots.find(hashes[row], is_same).row.unwrap_or(NONE);
@@ -83,7 +100,11 @@ impl Finder {
         };
         if !self.nulls_match || matches!(self.heads, Heads::Dense { .. }) {
             for nulls in sought.columns.iter().map(|column| &column.nulls) {
-                firsts.iter_mut().zip(nulls).filter(|(_, null)| **null == 1).for_each(|(first, _)| *first = NONE);
+                firsts
+                    .iter_mut()
+                    .zip(nulls)
+                    .filter(|(_, null)| **null == 1)
+                    .for_each(|(first, _)| *first = NONE);
             }
         }
         firsts
@@ -104,7 +125,9 @@ impl Finder {
 fn dense_span(keys: &Frame, nulls_match: bool) -> Option<(i64, usize)> {
     let [column] = keys.columns.as_slice() else { return None };
     let numbers = keys.numbers(0).iter().enumerate().filter(|(row, _)| !column.is_null(*row));
-    let (least, most) = numbers.fold((i64::MAX, i64::MIN), |(least, most), (_, n)| (least.min(*n), most.max(*n)));
+    let (least, most) =
+        numbers.fold((i64::MAX, i64::MIN), |(least, most), (_, n)| (least.min(*n), most.max(*n)));
     let is_dense = least <= most && most.abs_diff(least) / DENSE_GAP <= keys.rows as u64;
-    (is_dense && !(nulls_match && column.has_nulls())).then(|| (least, most.abs_diff(least) as usize + 1))
+    (is_dense && !(nulls_match && column.has_nulls()))
+        .then(|| (least, most.abs_diff(least) as usize + 1))
 }

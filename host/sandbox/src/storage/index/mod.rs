@@ -85,7 +85,8 @@ impl Index {
             "its index needs a key, and a column for each"
         );
         ensure!(
-            options.pairing == Pairing::First || options.keys.iter().all(|key| *key == Comparison::Equal),
+            options.pairing == Pairing::First
+                || options.keys.iter().all(|key| *key == Comparison::Equal),
             "its index pairs more than the first match of a range"
         );
         Ok(Index {
@@ -114,7 +115,8 @@ impl Index {
         *phase = match self.room() {
             Some(finder) => {
                 let whole = Lease::regardless(self.rows.size());
-                let table = Table::new(self.joined_rows()?, self.rules.clone(), vec![finder, whole]);
+                let table =
+                    Table::new(self.joined_rows()?, self.rules.clone(), vec![finder, whole]);
                 Phase::InMemory(Arc::new(table), 0)
             }
             None => Phase::Spilled(Arc::new(Spilled::new(&self.rows, self.rules.clone())?)),
@@ -160,14 +162,15 @@ impl Index {
             turn.take(|| table.take_next(&mut firsts))?;
         }
         let keep_missing = self.rules.options.keep_missing;
-        let pairs = table.clone().pairs(firsts, move |_| keep_missing).map(move |(sought, found)| {
-            let missing = (0..).zip(&found).filter(|(_, row)| **row == NONE).map(|(at, _)| at);
-            Ok(Pairs {
-                missing: if keep_missing { missing.collect() } else { Vec::new() },
-                found: table.gather(&found)?.into_batch(table.rules.found_types()),
-                sought: Some(select(&batch, sought)?),
-            })
-        });
+        let pairs =
+            table.clone().pairs(firsts, move |_| keep_missing).map(move |(sought, found)| {
+                let missing = (0..).zip(&found).filter(|(_, row)| **row == NONE).map(|(at, _)| at);
+                Ok(Pairs {
+                    missing: if keep_missing { missing.collect() } else { Vec::new() },
+                    found: table.gather(&found)?.into_batch(table.rules.found_types()),
+                    sought: Some(select(&batch, sought)?),
+                })
+            });
         Ok(Matches(Box::new(pairs)))
     }
 

@@ -86,7 +86,9 @@ impl Spilled {
                 dealer.add(&self.sought.batch_with(dealer.rows as u64)?.0)?;
             }
             let both = partitions.into_iter().zip(dealer.finish()?).collect();
-            self.rules.budget.in_parallel(both, |(rows, sought)| self.match_partition(rows, &sought))?;
+            self.rules
+                .budget
+                .in_parallel(both, |(rows, sought)| self.match_partition(rows, &sought))?;
         }
         let (this, part) = (self.clone(), self.matches.cut_frame()?);
         Ok(part.map(|part| -> Task<Matches> { Box::new(move || Ok(this.rejoin(part()?))) }))
@@ -107,7 +109,8 @@ impl Spilled {
             let (mut from, after_sought) = (0, self.sought.rows() as i64);
             while let Some(unpaired) = table.unpaired(&mut from) {
                 let found = table.gather(&unpaired)?;
-                let numbers = found.numbers(found.columns.len() - 1).iter().map(|row| after_sought + row);
+                let numbers =
+                    found.numbers(found.columns.len() - 1).iter().map(|row| after_sought + row);
                 self.matches.add_frame(found.clone().with_numbers(numbers))?;
             }
             if is_last {
@@ -130,13 +133,23 @@ impl Spilled {
     }
 
     /// `matched` says which of the page's rows have had a match in the partition's earlier tables.
-    fn match_page(&self, table: &Arc<Table>, page: &Page, matched: &mut Vec<bool>, is_last: bool) -> Result<()> {
+    fn match_page(
+        &self,
+        table: &Arc<Table>,
+        page: &Page,
+        matched: &mut Vec<bool>,
+        is_last: bool,
+    ) -> Result<()> {
         let (options, keys) = (&self.rules.options, self.rules.key_types());
         let sought = page.unpack(&numbered(keys))?;
         let (mut firsts, _) = table.find(&sought.project(0..keys.len()));
         matched.resize(sought.rows, false);
         if options.pairing == Pairing::Next {
-            firsts.iter_mut().zip(&*matched).filter(|(_, matched)| **matched).for_each(|(first, _)| *first = NONE);
+            firsts
+                .iter_mut()
+                .zip(&*matched)
+                .filter(|(_, matched)| **matched)
+                .for_each(|(first, _)| *first = NONE);
             table.take_next(&mut firsts);
         }
         matched.iter_mut().zip(&firsts).for_each(|(matched, first)| *matched |= *first != NONE);

@@ -46,7 +46,9 @@ impl Table {
         let keys = rows.project(0..options.keys.len());
         let found = rows.project(options.keys.len()..rows.columns.len());
         let longest = found.columns.iter().filter_map(|column| match &column.values {
-            Values::Varlen(strings) => strings.offsets.windows(2).map(|ends| ends[1] - ends[0]).max(),
+            Values::Varlen(strings) => {
+                strings.offsets.windows(2).map(|ends| ends[1] - ends[0]).max()
+            }
             _ => None,
         });
         let found_types = rules.found_types().iter().copied().chain(iter::repeat(DataType::Bigint));
@@ -56,8 +58,12 @@ impl Table {
                 true => Search::Equal(Finder::new(keys, options.nulls_match)),
                 false => Search::Ranges(Ranges::new(&keys, &options.keys)),
             },
-            paired: (0..if options.keep_unpaired { count } else { 0 }).map(|_| false.into()).collect(),
-            untaken: Mutex::new((0..if options.pairing == Pairing::Next { count as u32 } else { 0 }).collect()),
+            paired: (0..if options.keep_unpaired { count } else { 0 })
+                .map(|_| false.into())
+                .collect(),
+            untaken: Mutex::new(
+                (0..if options.pairing == Pairing::Next { count as u32 } else { 0 }).collect(),
+            ),
             found_types: found_types.take(found.columns.len()).collect(),
             found,
             rules,
@@ -155,7 +161,8 @@ impl Table {
 
     /// The next few rows that were never paired, looking from `from` and moving it on.
     pub fn unpaired(&self, from: &mut usize) -> Option<Vec<u32>> {
-        let rows = (*from..self.paired.len()).filter(|row| !self.paired[*row].load(Ordering::Relaxed));
+        let rows =
+            (*from..self.paired.len()).filter(|row| !self.paired[*row].load(Ordering::Relaxed));
         let rows: Vec<u32> = rows.take(self.most_rows().min(PAIRS)).map(|row| row as u32).collect();
         *from = *rows.last()? as usize + 1;
         Some(rows)

@@ -73,9 +73,10 @@ impl Merge {
         let fences: Vec<_> = runs.iter().flat_map(|run| &run.fences).map(Frame::whole).collect();
         let fences = Frame::joined(&fences, &types);
         let count = runs.len();
-        let pages = runs.into_iter().enumerate().flat_map(|(number, run)| {
-            run.pages.into_iter().map(move |page| Some((number, page)))
-        });
+        let pages = runs
+            .into_iter()
+            .enumerate()
+            .flat_map(|(number, run)| run.pages.into_iter().map(move |page| Some((number, page))));
         Merge {
             rules: rules.clone(),
             order: order(&rules.keys, &fences),
@@ -107,7 +108,8 @@ impl Merge {
         }
         ensure!(bytes <= COLUMN_BYTES, "rows that have the same keys come to more than 1 GiB");
         pages.sort_by_key(|page| page.number);
-        let (rules, fences, to) = (self.rules.clone(), self.fences.clone(), self.page_at(self.next));
+        let (rules, fences, to) =
+            (self.rules.clone(), self.fences.clone(), self.page_at(self.next));
         Ok(Some(Box::new(move || merge(&pages, &fences, from, to, &rules))))
     }
 

@@ -108,9 +108,9 @@ impl Sorter {
 
     pub(crate) fn cut(&self) -> Result<Option<Task<Batch>>> {
         let rules = self.rules.clone();
-        Ok(self.cut_frame()?.map(|part| -> Task<Batch> {
-            Box::new(move || Ok(part()?.into_batch(&rules.types)))
-        }))
+        Ok(self
+            .cut_frame()?
+            .map(|part| -> Task<Batch> { Box::new(move || Ok(part()?.into_batch(&rules.types))) }))
     }
 
     pub(super) fn cut_frame(&self) -> Result<Option<Task<Frame>>> {

@@ -46,7 +46,9 @@ pub fn order(keys: &[SortKey], frame: &Frame) -> Vec<u32> {
         let packed = &mut packer.packed;
         packed.iter_mut().zip(&*rows).for_each(|(n, row)| *n = *n << row_bits | u64::from(*row));
         packed.sort_unstable();
-        rows.iter_mut().zip(&*packed).for_each(|(row, n)| *row = (n & ((1 << row_bits) - 1)) as u32);
+        rows.iter_mut()
+            .zip(&*packed)
+            .for_each(|(row, n)| *row = (n & ((1 << row_bits) - 1)) as u32);
         if next.key < keys.len() {
             let mut start = range.start;
             for tie in packed.chunk_by(|a, b| a >> row_bits == b >> row_bits) {
@@ -115,7 +117,8 @@ impl Packer<'_> {
         let goes_on = match digit.step.checked_sub(1) {
             None if column.nulls.is_empty() => return self.read(rows, Digit { step: 1, ..digit }),
             None => {
-                self.words.extend(positions.map(|row| u64::from(column.is_null(row) == key.nulls_last)));
+                self.words
+                    .extend(positions.map(|row| u64::from(column.is_null(row) == key.nulls_last)));
                 true
             }
             Some(word) => {
@@ -127,7 +130,11 @@ impl Packer<'_> {
                 goes_on
             }
         };
-        if goes_on { Digit { step: digit.step + 1, ..digit } } else { Digit { key: digit.key + 1, step: 0 } }
+        if goes_on {
+            Digit { step: digit.step + 1, ..digit }
+        } else {
+            Digit { key: digit.key + 1, step: 0 }
+        }
     }
 }
 
@@ -204,7 +211,11 @@ mod tests {
         for _ in 0..400 {
             let (rows, count) = (random.usize(..300), random.u32(..4));
             let keys: Vec<_> = (0..count)
-                .map(|column| SortKey { column, descending: random.bool(), nulls_last: random.bool() })
+                .map(|column| SortKey {
+                    column,
+                    descending: random.bool(),
+                    nulls_last: random.bool(),
+                })
                 .collect();
             let frame = Frame::new(rows, keys.iter().map(|_| column(&mut random, rows)));
             let mut plain: Vec<u32> = (0..rows as u32).collect();
