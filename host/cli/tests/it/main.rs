@@ -1,7 +1,10 @@
 //! Tests of the real binary, one module a topic.
 
 mod project;
+mod servers;
 
+mod control_examples;
+mod databases;
 mod docs;
 mod dsjob;
 mod engine;

@@ -1,0 +1,64 @@
+//! The database stage and the sql activity, on real databases.
+
+mod connections;
+mod reading;
+mod statements;
+mod tables;
+mod transactions;
+mod values;
+mod writing;
+
+use crate::project::Project;
+use crate::servers::{Database, Postgres, Sqlite};
+
+/// Runs a test on an empty database of each kind, which is both `source` and `target`.
+fn on_each(test: impl Fn(&Project, &dyn Database)) {
+    let all: [Box<dyn Database>; 2] = [Box::new(Sqlite::new()), Box::new(Postgres::new())];
+    for database in all {
+        println!("on {}", database.url());
+        test(&Project::between(&*database, &*database), &*database);
+    }
+}
+
+fn stage(name: &str, kind: &str, keys: &str) -> String {
+    format!("[stages.{name}]\ntype = \"{kind}\"\n{keys}\n")
+}
+
+/// The stage `src`, reading the connection `source`.
+fn from_database(keys: &str) -> String {
+    stage("src", "database", &format!("connection = 'source'\n{keys}"))
+}
+
+/// The stage `src`, reading `in.csv`.
+fn from_file() -> String {
+    stage("src", "sequential_file", "path = 'in.csv'")
+}
+
+/// A stage that writes `src` to the connection `target`.
+fn into_database(name: &str, keys: &str) -> String {
+    stage(name, "database", &format!("input = 'src'\nconnection = 'target'\n{keys}"))
+}
+
+/// A stage that writes a link to `NAME.csv`.
+fn into_file(name: &str, link: &str) -> String {
+    stage(name, "sequential_file", &format!("input = '{link}'\npath = '{name}.csv'"))
+}
+
+/// A job that copies the table `t` from `source` to `target`.
+fn copy_job(target_keys: &str) -> String {
+    from_database("table = 't'") + &into_database("dst", &format!("table = 't'\n{target_keys}"))
+}
+
+/// A job that loads `in.csv` into the table `t`.
+fn load_job(target_keys: &str) -> String {
+    from_file() + &into_database("dst", &format!("table = 't'\n{target_keys}"))
+}
+
+const REPLACE: &str = "table_action = 'replace'";
+
+/// A query for `n` from 1 to `count`, in SQL that every database speaks.
+fn numbers(count: u32) -> String {
+    format!(
+        "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s WHERE n < {count}) SELECT n FROM s"
+    )
+}

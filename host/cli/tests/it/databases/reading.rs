@@ -1,0 +1,149 @@
+//! Sources: chosen columns, snapshots and incremental loads.
+
+use super::*;
+
+#[test]
+fn columns_are_chosen_and_typed() {
+    on_each(|project, database| {
+        database.execute(
+            "CREATE TABLE t (a text, b integer, c text); INSERT INTO t VALUES ('1.5', 2, NULL)",
+        );
+        for (keys, expected) in [
+            ("table = 't'\ncolumns = ['B', 'a decimal(5,2)']", ["B,a", "2,1.50"]),
+            ("table = 't'\ncolumns = ['b decimal(3,1)', '*']", ["b,a,c", "2.0,1.5,"]),
+            (
+                "sql = 'SELECT c, b + 1 FROM t;'\ncolumns = ['x varchar', 'y integer']\nmatch = 'position'",
+                ["x,y", ",3"],
+            ),
+            ("sql = 'SELECT b AS n FROM t WHERE b < 0'", ["n", ""]),
+        ] {
+            project.job("J", from_database(keys) + &into_file("out", "src"));
+            project.run("J", &[]);
+            assert_eq!(
+                project.read("out.csv").trim_end(),
+                expected.join("\n").trim_end(),
+                "{keys}"
+            );
+        }
+        for (columns, reason) in
+            [("'a integer'", "\"1.5\""), ("'c varchar not null'", "NULL"), ("'d'", "no column `d`")]
+        {
+            project.job(
+                "J",
+                from_database(&format!("table = 't'\ncolumns = [{columns}]"))
+                    + &into_file("out", "src"),
+            );
+            project.fail("J", &[]).says(&["table `t`", reason]);
+        }
+    });
+}
+
+/// A table that is large enough to be read by ranges of pages.
+fn large_table() -> Postgres {
+    let database = Postgres::new();
+    database.execute(
+        "CREATE TABLE t (n int, padding char(1000) DEFAULT '');
+         INSERT INTO t SELECT generate_series(1, 20000)",
+    );
+    database
+}
+
+#[test]
+fn a_large_table_is_read_in_order_from_one_snapshot() {
+    let database = large_table();
+    let project = Project::between(&database, &database);
+    // The command holds the rows up until the table has been changed.
+    let hold =
+        "input = 'src'\ncommand = 'touch began; until [ -e go ]; do sleep 0.02; done; cut -d, -f1'";
+    project.job(
+        "J",
+        from_database("table = 't'") + &stage("hold", "command", hold) + &into_file("out", "hold"),
+    );
+    let run = project.start(&["run", "J", "--workers", "8"]);
+    project.wait_for("began");
+    let reading = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT \"n\"%ctid%'";
+    crate::project::wait_until("the read", || !database.rows(reading).is_empty());
+    database.execute("UPDATE t SET n = -n WHERE n % 2 = 0; DELETE FROM t WHERE n > 15000");
+    project.write("go", "");
+    assert_eq!(run.wait(), Some(0));
+    assert!(project.lines("out.csv")[1..].iter().map(|n| n.parse::<u32>().unwrap()).eq(1..=20_000));
+}
+
+#[test]
+fn a_large_table_can_replace_itself() {
+    let database = large_table();
+    let project = Project::between(&database, &database);
+    // Another spelling of the same database.
+    project.connect(&database.url(), &format!("{}?sslmode=disable", database.url()));
+    project.job("J", copy_job(REPLACE));
+    project.run("J", &["--workers", "4"]);
+    assert_eq!(database.rows("SELECT count(*), sum(n) FROM t"), ["20000|200010000"]);
+}
+
+#[test]
+fn a_source_that_is_lost_halfway_publishes_nothing() {
+    let (source, target) = (Postgres::new(), Sqlite::new());
+    target.execute("CREATE TABLE t (n); INSERT INTO t VALUES ('old')");
+    let project = Project::between(&source, &target);
+    let sql = "SELECT n, CASE WHEN n = 200000 THEN pg_terminate_backend(pg_backend_pid()) END AS gone \
+               FROM generate_series(1, 400000) n";
+    let write = into_database("dst", &format!("table = 't'\n{REPLACE}"));
+    project.job("J", from_database(&format!("sql = '{sql}'")) + &write + &into_file("out", "src"));
+    project.fail("J", &[]).says(&["`src`", "57P01"]);
+    assert_eq!(
+        (target.rows("SELECT * FROM t"), project.has("out.csv")),
+        (vec!["old".into()], false)
+    );
+}
+
+#[test]
+fn an_incremental_load_reads_each_row_once() {
+    for source in ["table = 't'", "sql = 'SELECT * FROM t -- all'"] {
+        on_each(|project, database| {
+            database.execute("CREATE TABLE t (v text, day date)");
+            let job =
+                from_database(&format!("{source}\nincremental = 'DAY'")) + &into_file("out", "src");
+            project.job("J", &job);
+            let load = |rows: &str| {
+                if !rows.is_empty() {
+                    database.execute(&format!("INSERT INTO t VALUES {rows}"));
+                }
+                project.run("J", &[]);
+                project.lines("out.csv")[1..].iter().map(|line| &line[..1]).collect::<String>()
+            };
+            assert_eq!(load(""), "");
+            assert_eq!(load("('a', '2026-01-01'), ('b', '2026-01-02')"), "ab");
+            assert_eq!(load(""), "");
+            assert_eq!(load("('b', '2026-01-02'), ('c', '2026-01-02')"), "bc");
+
+            database.execute("INSERT INTO t VALUES ('d', '2026-01-02'), ('e', '2026-01-03')");
+            project.job(
+                "J",
+                job.clone()
+                    + &stage("fail", "command", "input = 'src'\ncommand = 'cat; false'")
+                    + &into_file("more", "fail"),
+            );
+            project.fail("J", &[]);
+            project.job("J", &job);
+            assert_eq!(load(""), "de");
+
+            database.execute("INSERT INTO t VALUES ('f', NULL)");
+            project.fail("J", &[]).says(&["column `day`", "NULL"]);
+        });
+    }
+}
+
+#[test]
+fn a_source_s_after_sql_waits_for_the_job_to_succeed() {
+    on_each(|project, database| {
+        database.execute("CREATE TABLE t (n integer); INSERT INTO t VALUES (1)");
+        let keys = "before_sql = 'CREATE TEMP TABLE doubled AS SELECT n * 2 AS n FROM t'\n\
+                    table = 'doubled'\nafter_sql = 'DELETE FROM t'";
+        project.job("J", from_database(keys) + &into_database("dst", "table = 'missing'"));
+        project.fail("J", &[]);
+        project.job("J", from_database(keys) + &into_file("out", "src"));
+        project.run("J", &[]);
+        assert_eq!(project.lines("out.csv"), ["n", "2"]);
+        assert_eq!(database.rows("SELECT count(*) FROM t"), ["0"]);
+    });
+}
