@@ -23,8 +23,12 @@ impl Connected {
         Connected::new(Session::open(&connection.0, creates).map_err(explain)?)
     }
 
-    pub fn join(connection: &Connection, target: &str) -> Result<Connected> {
-        Connected::new(Session::join(&connection.0, target).map_err(explain)?)
+    /// Gives the failure apart if an earlier try of the job has committed this database's part.
+    pub fn join(connection: &Connection, target: &str) -> Result<Result<Connected, Failure>> {
+        match Session::join(&connection.0, target) {
+            Err(failure) if failure.state == "25C01" => Ok(Err(failure)),
+            joined => Connected::new(joined.map_err(explain)?).map(Ok),
+        }
     }
 
     fn new(session: Session) -> Result<Connected> {

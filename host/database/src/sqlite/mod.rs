@@ -141,7 +141,8 @@ impl Session for Sqlite {
     }
 
     fn begin(&mut self) -> Result<()> {
-        Ok(self.connection.execute_batch("BEGIN IMMEDIATE")?)
+        // The size applies only to a new file, which it fills with a quarter of the system calls.
+        Ok(self.connection.execute_batch("PRAGMA page_size = 16384; BEGIN IMMEDIATE")?)
     }
 
     fn prepare(&mut self, key: &str) -> Result<String> {

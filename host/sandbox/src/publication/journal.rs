@@ -129,7 +129,7 @@ impl Journal {
     }
 
     pub fn intent(&self) -> Option<&Intent> {
-        self.records.iter().find_map(|record| {
+        self.records.iter().rev().find_map(|record| {
             if let Record::Publishing(intent) = record { Some(intent) } else { None }
         })
     }

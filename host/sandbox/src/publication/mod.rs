@@ -111,11 +111,10 @@ impl Work {
                 return Ok(None);
             }
             if let Some(lost) = made.iter().position(|made| !made) {
-                let (written, unwritten) =
-                    (intent.commits[0].targets.join(", "), intent.commits[lost].targets.join(", "));
-                bail!(
-                    "an earlier try was cut off after writing {written} and before writing {unwritten}; mend those, then `restage reset` the flow"
-                );
+                // That transaction is gone, so the job runs again for what is still unwritten.
+                self.databases.carry_over(&self.context, &intent.commits[..lost])?;
+                *lock(&publication.journal) = Some(journal);
+                return Ok(None);
             }
             place_files(&mut journal, &intent, &self.context)?;
         }
@@ -124,6 +123,10 @@ impl Work {
 
     /// Publishes every target, and keeps the report until the job is [forgotten](forget).
     pub fn publish(&self, report: Value) -> Result<()> {
+        let earlier = lock(&self.publication.journal).as_ref().and_then(Journal::intent).cloned();
+        if let Some(earlier) = earlier.filter(|earlier| earlier.report != report) {
+            bail!("{}, since the job now has other rows", sql::half_published(&earlier.commits[0]));
+        }
         let staged = lock(&self.publication.files).clone();
         staged.iter().try_for_each(|file| file.finish())?;
         let files: Vec<_> = staged.iter().map(|file| file.placement.clone()).collect();

@@ -11,8 +11,8 @@ mod turns;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use anyhow::{Context as _, Result, ensure};
-use restage_database::{Access, Address, Database, Identity, Interrupt, Statement};
+use anyhow::{Context as _, Result, bail, ensure};
+use restage_database::{Access, Address, Database, Failure, Identity, Interrupt, Statement};
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, Site, lock};
@@ -20,6 +20,9 @@ pub use capability::Session;
 pub(crate) use desk::Desk;
 use line::{Endpoint, Line};
 use turns::FileTurns;
+
+/// The SQLSTATE with which a stage is told that its rows are in the database already.
+const ALREADY_COMMITTED: &str = "25C01";
 
 /// A stage that names a connection. These are known, in file order, before any stage starts.
 #[derive(Clone, Debug)]
@@ -63,6 +66,8 @@ pub struct Databases {
     readers: Mutex<Vec<(String, Weak<Line>)>>,
     transactions: Mutex<Vec<Transaction>>,
     deferred: Mutex<Vec<Deferred>>,
+    /// What an earlier try of the job committed before it was cut off.
+    carried: Mutex<Vec<Commit>>,
     /// Last, so that the turns are given up after the transactions have ended.
     turns: Mutex<Option<FileTurns>>,
 }
@@ -76,6 +81,7 @@ impl Databases {
             readers: Mutex::default(),
             transactions: Mutex::default(),
             deferred: Mutex::default(),
+            carried: Mutex::default(),
             turns: Mutex::default(),
         }
     }
@@ -88,6 +94,34 @@ impl Databases {
         let endpoint = Arc::new(Endpoint::new(connection, resolve(context, connection)?));
         endpoints.push(endpoint.clone());
         Ok(endpoint)
+    }
+
+    /// Leaves out of this try the databases that an earlier one has written.
+    pub fn carry_over(&self, context: &Context, made: &[Commit]) -> Result<()> {
+        *lock(&self.carried) = made.to_vec();
+        for source in self.uses.iter().filter(|used| !used.has_input) {
+            if let Some(commit) = self.carried_for(context, &source.connection)? {
+                bail!(
+                    "{}, since `{}` would read those changes",
+                    half_published(&commit),
+                    source.stage
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn carried_for(&self, context: &Context, connection: &str) -> Result<Option<Commit>> {
+        let database_of = |connection| -> Result<String> {
+            Ok(self.endpoint(context, connection)?.identity(context, None)?.database)
+        };
+        let carried = lock(&self.carried).clone();
+        for commit in &carried {
+            if database_of(&commit.connection)? == database_of(connection)? {
+                return Ok(Some(commit.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// The endpoint, once the job has its turn at every database that is a file.
@@ -121,6 +155,9 @@ impl Databases {
         connection: &str,
         target: &str,
     ) -> Result<Arc<Line>> {
+        if let Some(commit) = self.carried_for(context, connection)? {
+            bail!(Failure::new(ALREADY_COMMITTED, half_published(&commit)));
+        }
         let endpoint = self.reach(context, connection)?;
         let identity = endpoint.identity(context, site)?;
         // Their locks would hold up the writer for ever.
@@ -146,6 +183,9 @@ impl Databases {
         let database_of = |connection| -> Result<String> {
             Ok(self.reach(context, connection)?.identity(context, Some(site))?.database)
         };
+        if self.carried_for(context, connection)?.is_some() {
+            return Ok(false);
+        }
         let own = database_of(connection)?;
         for other in self.uses.iter().filter(|other| other.stage != site.name) {
             if database_of(&other.connection)? == own {
@@ -184,7 +224,8 @@ impl Databases {
                 file: endpoint.database.file().map(PathBuf::from),
             })
         };
-        lock(&self.transactions).iter().map(prepare).collect()
+        let carried = lock(&self.carried).clone().into_iter().map(Ok);
+        carried.chain(lock(&self.transactions).iter().map(prepare)).collect()
     }
 
     /// Makes the commits that `prepare` listed, in that order.
@@ -195,6 +236,15 @@ impl Databases {
         }
         Ok(())
     }
+}
+
+/// Says that a job cannot be completed after this commit.
+pub fn half_published(made: &Commit) -> String {
+    format!(
+        "an earlier try was cut off after writing {}; the other targets have to be mended by hand, \
+         and the flow then `restage reset`",
+        made.targets.join(", ")
+    )
 }
 
 fn resolve(context: &Context, name: &str) -> Result<Database> {

@@ -97,7 +97,11 @@ impl Stage for Source {
         let settings = &self.settings;
         let database = Connected::open(&settings.connection, false)?;
         if let Some(before) = &settings.before_sql {
-            database.run_setting("before_sql", &database.script(before)?)?;
+            let script = database.script(before)?;
+            if script.leaves_transaction_open {
+                return Err("`before_sql` begins a transaction, and does not end it".into());
+            }
+            database.run_setting("before_sql", &script)?;
         }
         if let Some(after) = &settings.after_sql {
             let script = database.script(after)?.within_transaction("after_sql")?;

@@ -13,7 +13,7 @@ use restage_sdk::{
     Batch, Opening, Part, Plan, Planned, Problem, Problems, Reading, Result, Stage, sql,
 };
 
-use crate::connected::explain;
+use crate::connected::{Connected, explain};
 use crate::settings::Settings;
 use writing::Writing;
 
@@ -57,8 +57,17 @@ struct Target {
 }
 
 impl Target {
-    fn begin(&self) -> Result<Writing> {
-        Writing::begin(&self.settings, &self.input, self.tolerant)
+    /// Nothing, if an earlier try of the job has written the rows.
+    fn begin(&self) -> Result<Option<Writing>> {
+        match Connected::join(&self.settings.connection, &writing::subject(&self.settings))? {
+            Ok(database) => {
+                Writing::begin(database, &self.settings, &self.input, self.tolerant).map(Some)
+            }
+            Err(written) if self.tolerant => {
+                Err(format!("{}, since the rows that were refused are not known", written.message))
+            }
+            Err(_) => Ok(None),
+        }
     }
 }
 
@@ -71,7 +80,7 @@ impl Stage for Target {
     fn open(&mut self, opening: Opening) -> Result<()> {
         self.tolerant = opening.tolerant;
         if self.is_lead && sql::is_alone(&self.settings.connection.0).map_err(explain)? {
-            self.writing = Some(self.begin()?);
+            self.writing = self.begin()?;
         }
         Ok(())
     }
@@ -81,7 +90,7 @@ impl Stage for Target {
     }
 
     fn split(&mut self) -> Result<Option<Part>> {
-        let writing = self.writing.take().map_or_else(|| self.begin(), Ok)?;
-        writing.finish(&self.settings, &self.input).map(|()| None)
+        let writing = if self.writing.is_some() { self.writing.take() } else { self.begin()? };
+        writing.map_or(Ok(()), |writing| writing.finish(&self.settings, &self.input)).map(|()| None)
     }
 }

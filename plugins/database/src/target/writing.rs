@@ -53,9 +53,13 @@ pub fn subject(settings: &Settings) -> String {
 
 impl Writing {
     /// Does all that comes before the rows.
-    pub fn begin(settings: &Settings, input: &Schema, tolerant: bool) -> Result<Writing> {
+    pub fn begin(
+        database: Connected,
+        settings: &Settings,
+        input: &Schema,
+        tolerant: bool,
+    ) -> Result<Writing> {
         let subject = subject(settings);
-        let database = Connected::join(&settings.connection, &subject)?;
         run_setting(&database, "before_sql", settings.before_sql.as_ref())?;
         let mode = settings.write_mode.unwrap_or_default();
         let inserts_at_once = mode == WriteMode::Insert && !tolerant && settings.sql.is_none();

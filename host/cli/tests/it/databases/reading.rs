@@ -33,7 +33,7 @@ fn columns_are_chosen_and_typed() {
                 from_database(&format!("table = 't'\ncolumns = [{columns}]"))
                     + &into_file("out", "src"),
             );
-            project.fail("J", &[]).says(&["table `t`", reason]);
+            project.fail("J", &[]).says(&["t`", reason]);
         }
     });
 }

@@ -142,6 +142,32 @@ fn a_kill_after_the_commit_never_appends_twice() {
 }
 
 #[test]
+fn a_kill_between_two_databases_commits_is_completed() {
+    on_each(|project, first| {
+        let second = Sqlite::new();
+        project.connect(&second.url(), &first.url());
+        [first, &second].iter().for_each(|database| database.execute("CREATE TABLE t (n integer)"));
+        // A reader holds up SQLite's commit.
+        let reader = second.open();
+        reader.execute_batch("BEGIN; SELECT * FROM t").unwrap();
+        project.write("in.csv", "n\n1\n");
+        let late = stage("late", "database", "input = 'src'\nconnection = 'source'\ntable = 't'");
+        project.job("J", load_job("") + &late + &into_file("out", "src"));
+        let run = project.start(&["run", "J"]);
+        wait_until("the first commit", || first.rows("SELECT count(*) FROM t") == ["1"]);
+        run.signal(Signal::KILL);
+        drop(reader);
+
+        project.write("in.csv", "n\n1\n2\n");
+        project.fail("J", &["--resume"]).says(&["other rows"]);
+        project.write("in.csv", "n\n1\n");
+        project.run("J", &["--resume"]);
+        assert_eq!([first.rows("SELECT * FROM t"), second.rows("SELECT * FROM t")], [["1"], ["1"]]);
+        assert_eq!(project.lines("out.csv"), ["n", "1"]);
+    });
+}
+
+#[test]
 fn a_kill_before_the_commit_leaves_the_table_as_it_was() {
     on_each(|project, database| {
         database.execute("CREATE TABLE t (n text); INSERT INTO t VALUES ('old')");

@@ -184,12 +184,21 @@ fn a_late_misfit_in_sqlite_is_a_bad_row() {
         numbers(12_000)
     ));
     let project = Project::between(&database, &database);
-    let job =
-        from_database("table = 't'") + &into_database("dst", &format!("table = 'u'\n{REPLACE}"));
+    let write = into_database("dst", &format!("table = 'u'\n{REPLACE}"));
+    // A column with no declared type has every row looked at.
+    project.job("J", from_database("table = 't'") + &write);
+    project.run("J", &[]);
+    assert_eq!(
+        database.rows("SELECT n, typeof(late) FROM u WHERE id IN (11000, 12000)"),
+        ["n/a|null", "12000|integer"]
+    );
+
+    database.execute("ALTER TABLE t DROP COLUMN late");
+    let job = from_database("table = 't'") + &write;
     project.job("J", &job);
     project.fail("J", &[]).says(&["table `t`, row 11000, id = 11000", "column `n`", "\"n/a\""]);
     project.job("J", job + &into_file("bad", "src.rejects"));
     project.run("J", &[]);
-    assert!(project.lines("bad.csv")[1].starts_with("11000,,,"));
-    assert_eq!(database.rows("SELECT count(*), typeof(max(late)) FROM u"), ["11999|integer"]);
+    assert!(project.lines("bad.csv")[1].starts_with("11000,,"));
+    assert_eq!(database.rows("SELECT count(*) FROM u"), ["11999"]);
 }
