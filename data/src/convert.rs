@@ -1,7 +1,7 @@
 //! Puts a value into a type, or says why it does not go.
 
 use crate::decimal::{self, Misfit};
-use crate::{Column, DataType, Decimal, Value, calendar, quoted, text};
+use crate::{Column, DataType, Decimal, Value, Values, calendar, quoted, text};
 
 /// What becomes of digits that a type has no room for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -207,7 +207,28 @@ pub struct BadValue {
     pub reason: String,
 }
 
+impl BadValue {
+    pub fn in_column(self, name: &str) -> BadValue {
+        BadValue { reason: format!("column `{name}`: {}", self.reason), ..self }
+    }
+}
+
 impl Column {
+    /// Whether this column is, just as it is stored, also one of the other type.
+    pub fn goes_unchanged(&self, from: DataType, to: DataType) -> bool {
+        from.widens_to(to)
+            || match (&self.values, to.max_length(), to.integer_range()) {
+                (Values::Varlen(strings), Some(most), _) if from.is_text() => {
+                    let ends = strings.offsets.iter().zip(&strings.offsets[1..]);
+                    ends.fold(0, |longest, (start, end)| longest.max(end - start)) <= most
+                }
+                (Values::Int(numbers), _, Some((least, most))) if from.is_integer() => {
+                    numbers.iter().fold(true, |all, n| all & (least..=most).contains(n))
+                }
+                _ => false,
+            }
+    }
+
     /// The column in another type, with NULL for each value that does not go.
     pub fn convert(
         self,
@@ -216,7 +237,7 @@ impl Column {
         rounding: Rounding,
     ) -> (Column, Vec<BadValue>) {
         let mut bad = Vec::new();
-        if from.widens_to(to) {
+        if self.goes_unchanged(from, to) {
             return (self, bad);
         }
         let mut converted = Column::with_capacity(to, self.len());

@@ -19,8 +19,10 @@ const PLUGINS: &[(&str, &[&str], &[&str])] = &[
         &["aggregator", "change_capture", "join", "lookup", "pivot", "remove_duplicates", "sort"],
         &[],
     ),
+    ("dataset", &["dataset"], &[]),
     ("sequential-file", &["sequential_file"], &[]),
     ("transformer", &["transformer"], &[]),
+    ("utility", &["funnel", "head", "peek", "row_generator", "surrogate_key"], &[]),
 ];
 
 fn main() -> Result<()> {

@@ -1,6 +1,6 @@
 //! How a file marks its fields and records.
 
-use restage_sdk::{Problem, context};
+use restage_sdk::{Problem, is_off};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -116,11 +116,6 @@ fn ends_in_return(sample: &[u8], quote: Option<u8>) -> bool {
     let returns = unquoted.flatten().filter(|byte| **byte == b'\r').count();
     let before_feed = first_line.iter().rev().take_while(|byte| **byte == b'\r').count();
     returns > if first_line.len() < sample.len() { before_feed } else { 0 }
-}
-
-fn is_off(variable: &str) -> bool {
-    let value = context::lookup(variable).and_then(|variable| variable.text);
-    value.is_some_and(|text| matches!(&*text.trim().to_ascii_lowercase(), "false" | "0"))
 }
 
 impl LineEnd {

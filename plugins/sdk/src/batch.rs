@@ -34,3 +34,17 @@ pub fn reject_rows(batch: &Batch, mut bad: Vec<BadValue>) -> Result<Vec<u32>> {
     }
     Ok(positions)
 }
+
+/// The positions of a batch's rows, without those in the ascending list `rejected`.
+pub fn rows_except(rows: u32, rejected: &[u32]) -> Vec<u32> {
+    let mut rejected = rejected.iter().peekable();
+    (0..rows).filter(|row| rejected.next_if_eq(&row).is_none()).collect()
+}
+
+/// Emits the rows that [`reject_rows`] left.
+pub fn emit_except(output: u32, batch: Batch, rejected: &[u32]) -> Result<()> {
+    match rejected {
+        [] => emit(output, batch),
+        _ => emit(output, batch.select(&rows_except(batch.rows(), rejected))),
+    }
+}

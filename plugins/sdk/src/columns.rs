@@ -5,7 +5,7 @@ use std::ops::Range;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::data::DataType;
+use crate::data::{DataType, Field};
 use crate::{Problem, Problems, Verbatim};
 
 /// A column: `NAME [TYPE] [not null] [= EXPRESSION]`, or a table.
@@ -16,7 +16,15 @@ pub enum ColumnSetting {
     Table(ColumnTable),
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+impl ColumnSetting {
+    /// The table with only these two keys.
+    pub fn typed(name: &str, ty: &str) -> ColumnSetting {
+        let (name, r#type) = (name.into(), Some(Verbatim(ty.into())));
+        ColumnSetting::Table(ColumnTable { name, r#type, ..ColumnTable::default() })
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ColumnTable {
     name: String,
@@ -98,6 +106,18 @@ impl Declaration {
     /// Whether this is `"*"`, which stands for the input's other columns.
     pub fn is_rest(&self) -> bool {
         self.name.text == "*"
+    }
+
+    /// The field, if its type is given, where nothing but a name and a type can be.
+    pub fn stored_field(&self) -> Result<Option<Field>, Problem> {
+        let other = [&self.expr, &self.initial, &self.format].into_iter().flatten().next();
+        if other.is_some() || self.width.is_some() || self.is_rest() {
+            let problem = other
+                .unwrap_or(&self.name)
+                .whole_problem("a column here is only a name and a type");
+            return Err(problem.help("compute or rename it in a transformer"));
+        }
+        Ok(self.ty.map(|ty| Field { nullable: !self.not_null, ..Field::new(&self.name.text, ty) }))
     }
 
     fn read(column: &ColumnSetting, setting: &str) -> Result<Declaration, Problem> {

@@ -12,6 +12,7 @@ mod plan;
 mod problem;
 mod settings;
 mod stage;
+pub mod stored;
 
 mod bindings {
     wit_bindgen::generate!({
@@ -24,7 +25,7 @@ mod bindings {
 pub use restage_data as data;
 
 pub use activity::{ActivityType, Outcome};
-pub use batch::{Batch, Origin, Piece, emit, reject, reject_rows};
+pub use batch::{Batch, Origin, Piece, emit, emit_except, reject, reject_rows, rows_except};
 pub use bindings::restage::plugin::{
     context, counters, files, mail, processes, relay, sql, stores, streams,
 };
@@ -33,7 +34,9 @@ pub use columns::{ColumnSetting, Declaration, Source};
 pub use export::Registry;
 pub use plan::{ColumnSource, InputPlan, OutputPlan, Plan, Planned, Reading};
 pub use problem::{Problem, Problems};
-pub use settings::{Connection, Link, Reference, ReferenceKind, Segment, Template, Verbatim};
+pub use settings::{
+    Connection, Link, Mode, Reference, ReferenceKind, Segment, Template, Verbatim, is_off,
+};
 pub use stage::{Input, Opening, OutputUse, Part, Request, Stage, StageType};
 
 /// An error is a sentence for the user. The host adds the stage's name.

@@ -10,6 +10,16 @@ impl Problem {
         Problem { setting: setting.into(), span: None, message: message.into(), help: None }
     }
 
+    pub fn only_for_reading(key: &str) -> Problem {
+        let message = format!("`{key}` is for reading, and a stage with an `input` writes");
+        Problem::new(format!("/{key}"), message)
+    }
+
+    pub fn only_for_writing(key: &str) -> Problem {
+        let message = format!("`{key}` is for writing, and a stage without an `input` reads");
+        Problem::new(format!("/{key}"), message)
+    }
+
     /// Marks these bytes of the setting's text.
     pub fn at(self, span: Range<usize>) -> Problem {
         Problem { span: Some((span.start as u32, span.end as u32)), ..self }

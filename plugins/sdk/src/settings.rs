@@ -5,6 +5,10 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
+use crate::files::{self, WriteMode, WriteOptions};
+use crate::streams::Writer;
+use crate::{Result, context};
+
 /// Text that arrives as the user wrote it, references and all, as an expression must.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Verbatim(pub String);
@@ -56,6 +60,41 @@ impl Template {
         });
         texts.collect()
     }
+}
+
+/// What becomes of a file that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Overwrite,
+    Append,
+    Create,
+}
+
+impl From<Mode> for WriteMode {
+    fn from(mode: Mode) -> WriteMode {
+        match mode {
+            Mode::Overwrite => WriteMode::Overwrite,
+            Mode::Append => WriteMode::Append,
+            Mode::Create => WriteMode::Create,
+        }
+    }
+}
+
+impl Mode {
+    /// Stages a file that has neither a header nor lines.
+    pub fn write_binary(self, path: &str) -> Result<Writer> {
+        files::write(
+            path,
+            &WriteOptions { mode: self.into(), header: Vec::new(), line_end: Vec::new() },
+        )
+    }
+}
+
+/// Whether one of DataStage's switches, such as `$APT_DS_COMPRESSION`, is turned off.
+pub fn is_off(variable: &str) -> bool {
+    let value = context::lookup(variable).and_then(|variable| variable.text);
+    value.is_some_and(|text| matches!(&*text.trim().to_ascii_lowercase(), "false" | "0"))
 }
 
 macro_rules! string_format {
