@@ -6,7 +6,9 @@ use anyhow::{Context as _, Result};
 use restage_data::{DataType, suggestion};
 use restage_history::EntryKind;
 use restage_project::{Names, Value};
-use restage_sandbox::{Cancel, Connection, Context, Level, Scope, Scratch, Tracing, lock};
+use restage_sandbox::{
+    Cancel, Connection, Context, Counters, Level, Scope, Scratch, Tracing, lock,
+};
 use restage_sequencer::{Totals, Variable, Variables};
 
 use crate::flow_run::FlowRun;
@@ -109,6 +111,11 @@ impl Names for StepScope {
 
     fn set_user_status(&self, status: &str) {
         Scope::set_user_status(self, status);
+    }
+
+    fn next_key(&self, counter: &str, least: i64) -> Result<i64, String> {
+        let key = Counters::new(self.run.session.root()).take(counter, 1, least);
+        key.map_err(|error| format!("{error:#}"))
     }
 }
 

@@ -28,8 +28,12 @@ impl StageType for Settings {
 
     fn plan(self, request: &Request) -> Result<Planned, Problems> {
         match request.optional_input()? {
-            Some(_) if self.columns.is_some() => Err(Problem::only_for_reading("columns").into()),
-            None if self.mode.is_some() => Err(Problem::only_for_writing("mode").into()),
+            Some(_) if self.columns.is_some() => {
+                Err(Problem::idle_key("columns", Problem::FOR_READING).into())
+            }
+            None if self.mode.is_some() => {
+                Err(Problem::idle_key("mode", Problem::FOR_WRITING).into())
+            }
             Some(input) => {
                 Ok(target::plan(self.path, self.mode.unwrap_or(Mode::Overwrite), &input.schema))
             }

@@ -27,7 +27,7 @@ pub use functions::is_true;
 pub use once::Local;
 pub use syntax::{Form, Name};
 pub use term::Term;
-pub use world::{Level, World};
+pub use world::{Level, NO_COUNTERS, World};
 
 /// An expression that is well formed. Its names and types are not yet checked.
 #[derive(Clone, Debug)]

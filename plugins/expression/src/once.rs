@@ -118,12 +118,18 @@ pub struct Local<'a> {
     pub lookup: &'a dyn Fn(&str) -> Option<Typed>,
     pub log: &'a dyn Fn(Level, &str),
     pub set_user_status: &'a dyn Fn(&str),
+    pub next_key: &'a dyn Fn(&str, i64) -> Result<i64, String>,
 }
 
 impl<'a> Local<'a> {
-    /// Logs to standard error, and has no user status.
+    /// Logs to standard error, and has no user status and no counters.
     pub fn new(lookup: &'a dyn Fn(&str) -> Option<Typed>) -> Local<'a> {
-        Local { lookup, log: &|_, message| eprintln!("{message}"), set_user_status: &|_| {} }
+        Local {
+            lookup,
+            log: &|_, message| eprintln!("{message}"),
+            set_user_status: &|_| {},
+            next_key: &|_, _| Err(crate::NO_COUNTERS.into()),
+        }
     }
 
     /// What [`World::zone_offset`] gives on this machine.
@@ -153,5 +159,9 @@ impl World for Local<'_> {
 
     fn set_user_status(&self, status: &str) {
         (self.set_user_status)(status);
+    }
+
+    fn next_key(&self, counter: &str, least: i64) -> Result<i64, String> {
+        (self.next_key)(counter, least)
     }
 }

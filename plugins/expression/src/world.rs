@@ -8,6 +8,8 @@ pub enum Level {
     Warning,
 }
 
+pub const NO_COUNTERS: &str = "only a job or a sequence takes keys";
+
 pub trait World {
     /// A parameter or variable, by its name as an expression spells it.
     fn lookup(&self, name: &str) -> Option<(DataType, Value<'static>)>;
@@ -20,6 +22,11 @@ pub trait World {
 
     /// Makes the row's failure the job's, even where bad rows are set aside.
     fn abort(&self, _message: &str) {}
+
+    /// The next number of one of the project's counters, and none below `least`.
+    fn next_key(&self, _counter: &str, _least: i64) -> Result<i64, String> {
+        Err(NO_COUNTERS.into())
+    }
 
     /// Queues the input row, and returns the queue's length.
     fn save_record(&self) -> Result<i64, String> {

@@ -29,10 +29,12 @@ impl StageType for Settings {
 
     fn plan(self, request: &Request) -> Result<Planned, Problems> {
         let problem = match request.optional_input()? {
-            None if self.mode.is_some() => Problem::only_for_writing("mode"),
-            None if self.compression.is_some() => Problem::only_for_writing("compression"),
+            None if self.mode.is_some() => Problem::idle_key("mode", Problem::FOR_WRITING),
+            None if self.compression.is_some() => {
+                Problem::idle_key("compression", Problem::FOR_WRITING)
+            }
             None => return read::plan(self.path, self.columns.as_deref()),
-            Some(_) if self.columns.is_some() => Problem::only_for_reading("columns"),
+            Some(_) if self.columns.is_some() => Problem::idle_key("columns", Problem::FOR_READING),
             Some(_) if self.mode == Some(Mode::Append) => {
                 Problem::new("/mode", "a Parquet file cannot be appended to")
                     .help("write a file for each run, and read them all with a pattern")

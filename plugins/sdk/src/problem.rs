@@ -5,19 +5,17 @@ use std::ops::Range;
 pub use crate::bindings::exports::restage::plugin::catalog::Problem;
 
 impl Problem {
+    pub const FOR_READING: &str = "is for reading, and a stage with an `input` writes";
+    pub const FOR_WRITING: &str = "is for writing, and a stage without an `input` reads";
+
     /// `setting` is a JSON Pointer, such as `/columns/2`, or empty for the whole stage.
     pub fn new(setting: impl Into<String>, message: impl Into<String>) -> Problem {
         Problem { setting: setting.into(), span: None, message: message.into(), help: None }
     }
 
-    pub fn only_for_reading(key: &str) -> Problem {
-        let message = format!("`{key}` is for reading, and a stage with an `input` writes");
-        Problem::new(format!("/{key}"), message)
-    }
-
-    pub fn only_for_writing(key: &str) -> Problem {
-        let message = format!("`{key}` is for writing, and a stage without an `input` reads");
-        Problem::new(format!("/{key}"), message)
+    /// A key that would have no effect.
+    pub fn idle_key(key: &str, why: &str) -> Problem {
+        Problem::new(format!("/{key}"), format!("`{key}` {why}"))
     }
 
     /// Marks these bytes of the setting's text.

@@ -2,7 +2,9 @@
 
 use restage_delimited::read::rejects_schema;
 use restage_sdk::data::Schema;
-use restage_sdk::{ColumnSetting, Plan, Planned, Problem, Problems, Request, StageType, Verbatim};
+use restage_sdk::{
+    ColumnSetting, Mode, Plan, Planned, Problem, Problems, Request, StageType, Verbatim,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -82,14 +84,6 @@ pub enum Match {
     Position,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Overwrite,
-    Append,
-    Create,
-}
-
 impl StageType for Settings {
     const NAME: &str = "sequential_file";
 
@@ -120,7 +114,7 @@ impl Settings {
         let mut problems = Problems::default();
         let mut refuse = |keys: &[(&str, bool)], why: &str| {
             for (key, _) in keys.iter().filter(|(_, is_set)| *is_set) {
-                problems.add(Problem::new(format!("/{key}"), format!("`{key}` {why}")));
+                problems.add(Problem::idle_key(key, why));
             }
         };
         if writes {
@@ -130,10 +124,10 @@ impl Settings {
                 ("file_name_column", self.file_name_column.is_some()),
                 ("line_number_column", self.line_number_column.is_some()),
             ];
-            refuse(&keys, "is for reading, and a stage with an `input` writes");
+            refuse(&keys, Problem::FOR_READING);
         } else {
             let keys = [("mode", self.mode.is_some()), ("quote_all", self.quote_all.is_some())];
-            refuse(&keys, "is for writing, and a stage without an `input` reads");
+            refuse(&keys, Problem::FOR_WRITING);
         }
         let quoting = [
             ("delimiter", self.delimiter.is_some()),

@@ -4,14 +4,14 @@ use restage_delimited::read::{Header, Heading};
 use restage_delimited::write::{Delimited, Encoder, Sink};
 use restage_delimited::{Columns, Listed};
 use restage_sdk::data::{DataType, Schema, suggestion};
-use restage_sdk::files::{self, WriteMode, WriteOptions};
+use restage_sdk::files::{self, WriteOptions};
 use restage_sdk::streams::Writer;
-use restage_sdk::{Batch, Declaration, Opening, Problems, Result, Stage, note};
+use restage_sdk::{Batch, Declaration, Mode, Opening, Problems, Result, Stage, note};
 use serde::{Deserialize, Serialize};
 
 use crate::description::{Description, Shape};
 use crate::jsonl::ObjectWriter;
-use crate::settings::{Mode, Settings};
+use crate::settings::Settings;
 
 /// A column's place and type in the input.
 type Source = (u32, DataType);
@@ -167,11 +167,7 @@ impl Stage for Target {
         let manner = self.existing_manner()?;
         let (encoder, listed, _) = self.arrange(&manner);
         let options = WriteOptions {
-            mode: match self.settings.mode {
-                None | Some(Mode::Overwrite) => WriteMode::Overwrite,
-                Some(Mode::Append) => WriteMode::Append,
-                Some(Mode::Create) => WriteMode::Create,
-            },
+            mode: self.settings.mode.unwrap_or(Mode::Overwrite).into(),
             header: if self.has_header() { encoder.header(&listed)? } else { Vec::new() },
             line_end: encoder.line_end().into(),
         };

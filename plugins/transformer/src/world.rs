@@ -56,6 +56,10 @@ impl World for Context {
         self.aborted.borrow_mut().get_or_insert_with(|| message.into());
     }
 
+    fn next_key(&self, counter: &str, least: i64) -> Result<i64, String> {
+        restage_sdk::counters::take(counter, 1, least)
+    }
+
     fn save_record(&self) -> Result<i64, String> {
         self.saved.borrow_mut().save()
     }

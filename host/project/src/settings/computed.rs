@@ -23,6 +23,7 @@ fn evaluate(
         lookup: &lookup,
         log: &|level, message| names.log(level, message),
         set_user_status: &|status| names.set_user_status(status),
+        next_key: &|counter, least| names.next_key(counter, least),
     };
     Ok(expression.evaluate_in(&world, None)?)
 }

@@ -48,6 +48,9 @@ pub trait Names {
     fn get(&self, name: &str) -> Option<Value>;
     fn log(&self, _: restage_expression::Level, _message: &str) {}
     fn set_user_status(&self, _: &str) {}
+    fn next_key(&self, _counter: &str, _least: i64) -> Result<i64, String> {
+        Err(restage_expression::NO_COUNTERS.into())
+    }
 }
 
 impl<F: Fn(&str) -> Option<Value>> Names for F {

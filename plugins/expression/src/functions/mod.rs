@@ -9,6 +9,7 @@ mod dates;
 mod encodings;
 mod fields;
 mod kernels;
+mod keys;
 mod nulls;
 mod numbers;
 pub mod operators;
@@ -42,6 +43,7 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Codes and digests", encodings::FUNCTIONS),
     ("BASIC's formats", basic::FUNCTIONS),
     ("NULLs and validity", nulls::FUNCTIONS),
+    ("Keys", keys::FUNCTIONS),
     ("Rows, the run and chance", utilities::FUNCTIONS),
 ];
 

@@ -1,13 +1,10 @@
 //! What users write about a generated column.
 
-use std::borrow::Cow;
-
-use restage_sdk::data::calendar::{COMMON_DATES, MICROS_PER_DAY};
+use restage_sdk::data::calendar::{COMMON_DATES, MICROS_PER_DAY, is_infinite};
 use restage_sdk::data::{Column, DataType, Field, Rounding, Value, decimal, text};
 use restage_sdk::{ColumnSetting, Declaration, Problem, Problems, Verbatim};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value as Json;
 
 use super::series::{Choices, Series, draw};
 
@@ -26,46 +23,21 @@ pub struct Table {
     /// Its SQL type, and perhaps `not null`.
     r#type: String,
     /// The values to choose from.
-    values: Option<Vec<Scalar>>,
+    values: Option<Vec<Option<String>>>,
     /// The first value of a cycle. By default 0, 1970-01-01 or midnight.
-    start: Option<Scalar>,
+    start: Option<String>,
     /// What is added each time: days for a date, and seconds for a time or timestamp. By default 1.
-    step: Option<Scalar>,
+    step: Option<String>,
     /// The value past which the cycle starts again. By default, the last that the type holds.
-    limit: Option<Scalar>,
+    limit: Option<String>,
     /// Whether each row takes a value at random, instead of the next one.
     random: Option<bool>,
     /// The percentage of rows that are NULL.
     null_percent: Option<f64>,
 }
 
-/// A value of any type.
-#[derive(Deserialize)]
-struct Scalar(Json);
-
-impl JsonSchema for Scalar {
-    fn schema_name() -> Cow<'static, str> {
-        "value".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": ["string", "number", "boolean"] })
-    }
-}
-
-impl Scalar {
-    fn text(&self) -> Option<String> {
-        match &self.0 {
-            Json::Null => None,
-            Json::String(text) => Some(text.clone()),
-            other => Some(other.to_string()),
-        }
-    }
-
-    fn value(&self, ty: DataType) -> Result<Value<'static>, String> {
-        let parse = |text: String| text::parse(&text, ty, Rounding::Exact).map(Value::into_owned);
-        self.text().map_or(Ok(Value::Null), parse)
-    }
+fn value(text: &str, ty: DataType) -> Result<Value<'_>, String> {
+    text::parse(text, ty, Rounding::Exact)
 }
 
 pub fn read(recipes: &[Recipe], seed: u64) -> Result<Vec<(Field, Series)>, Problems> {
@@ -123,8 +95,8 @@ impl Table {
             DataType::Time | DataType::Timestamp | DataType::Timestamptz => 6,
             _ => scale,
         };
-        let read = |key: &str, scalar: &Option<Scalar>, ty, scale| {
-            let number = scalar.as_ref().map(|scalar| stored(scalar, ty, scale)).transpose();
+        let read = |key: &str, text: &Option<String>, ty, scale| {
+            let number = text.as_ref().map(|text| stored(text, ty, scale)).transpose();
             number.map_err(|why| Problem::new(format!("/{key}"), why))
         };
         let start = read("start", &self.start, ty, scale)?.unwrap_or(0);
@@ -143,17 +115,17 @@ impl Table {
     fn decimal_places(&self) -> u8 {
         const MOST: u8 = 18;
         let given = [&self.start, &self.step, &self.limit];
-        let texts: Vec<_> = given.into_iter().flatten().filter_map(Scalar::text).collect();
+        let texts: Vec<_> = given.into_iter().flatten().collect();
         let spells = |scale, text: &String| decimal::parse(text, scale, Rounding::Exact).is_ok();
         (0..MOST).find(|scale| texts.iter().all(|text| spells(*scale, text))).unwrap_or(MOST)
     }
 }
 
 /// A number, date or time as the whole number that stands for it.
-fn stored(scalar: &Scalar, ty: DataType, scale: u8) -> Result<i128, String> {
-    match scalar.value(ty)? {
+fn stored(text: &str, ty: DataType, scale: u8) -> Result<i128, String> {
+    match value(text, ty)? {
         Value::Date(n) | Value::Time(n) | Value::Timestamp(n) | Value::Timestamptz(n)
-            if !restage_sdk::data::calendar::is_infinite(n) =>
+            if !is_infinite(n) =>
         {
             Ok(n.into())
         }
@@ -183,14 +155,14 @@ fn bounds(ty: DataType) -> Option<(i128, i128)> {
     Some((least.into(), most.into()))
 }
 
-fn listed(values: &[Scalar], field: &Field) -> Result<Column, Problem> {
+fn listed(values: &[Option<String>], field: &Field) -> Result<Column, Problem> {
     if values.is_empty() {
         return Err(Problem::new("/values", "`values` is empty"));
     }
     let mut column = Column::with_capacity(field.ty, values.len());
-    for (position, scalar) in values.iter().enumerate() {
+    for (position, text) in values.iter().enumerate() {
         let refuse = |why| Problem::new(format!("/values/{position}"), why);
-        match scalar.value(field.ty).map_err(refuse)? {
+        match text.as_ref().map_or(Ok(Value::Null), |text| value(text, field.ty)).map_err(refuse)? {
             Value::Null if !field.nullable => return Err(refuse("it cannot be NULL".into())),
             value => column.push(&value),
         }
