@@ -7,11 +7,13 @@ mod explain;
 mod graph;
 mod init;
 mod log;
+mod preview;
 mod reset;
 mod run;
 mod runs;
 mod steps;
 mod stop;
+mod test;
 
 use std::process::ExitCode;
 
@@ -25,6 +27,8 @@ pub enum Command {
     Init(init::Init),
     Check(check::Check),
     Run(run::Run),
+    Preview(preview::Preview),
+    Test(test::Test),
     Explain(explain::Explain),
     Eval(eval::Eval),
     Runs(runs::Runs),
@@ -47,6 +51,8 @@ impl Command {
             Command::Cpdctl(command) => return Ok(command.run(place)),
             Command::Detached(command) => command.run(place),
             Command::Graph(command) => command.run(place),
+            Command::Preview(command) => return command.run(place),
+            Command::Test(command) => return command.run(place),
             Command::Init(command) => command.run(place),
             Command::Check(command) => command.run(place),
             Command::Explain(command) => command.run(place),

@@ -5,6 +5,7 @@
 mod commands;
 mod datastage;
 mod output;
+mod rows;
 mod signals;
 mod terminal;
 

@@ -4,14 +4,39 @@ use restage_data::Schema;
 use restage_sandbox::{Context, Plan, Site, Work};
 
 use crate::graph::Graph;
-use crate::{Job, StageProblem, planning};
+use crate::{Job, Stage, StageProblem, planning};
 
 /// Every mistake that shows before the sources are opened. Past a stage that has one, columns are
 /// unknown, and later stages are checked as far as that allows.
 pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
+    plan_all(context, job).1
+}
+
+/// What a stage's plan says of it before anything is opened.
+#[derive(Default)]
+pub struct Outline {
+    /// Each output's name, such as `priced.large`, and its columns, which may be open.
+    pub links: Vec<(String, Schema)>,
+    pub writes: bool,
+}
+
+/// An outline of each stage, which is empty if the stage has a mistake.
+pub fn outline(context: &Context, job: &Job) -> Vec<Outline> {
+    let outline = |(planned, stage): (Option<Planned>, &Stage)| {
+        let (plan, schemas) = planned?;
+        let names = planning::outputs(&plan).map(|out| planning::link_name(&stage.name, &out.name));
+        Some(Outline { links: names.zip(schemas).collect(), writes: plan.writes })
+    };
+    let plans = plan_all(context, job).0.into_iter().zip(&job.stages);
+    plans.map(|planned| outline(planned).unwrap_or_default()).collect()
+}
+
+type Planned = (Plan, Vec<Schema>);
+
+fn plan_all(context: &Context, job: &Job) -> (Vec<Option<Planned>>, Vec<StageProblem>) {
     let Graph { feeds, readers, order, mut problems, .. } = Graph::new(job);
     let work = Work::new(context.clone(), "", Vec::new());
-    let mut plans: Vec<Option<(Plan, Vec<Schema>)>> = vec![None; job.stages.len()];
+    let mut plans: Vec<Option<Planned>> = vec![None; job.stages.len()];
     for stage in order {
         let spec = &job.stages[stage];
         let mut report = |problem| problems.push(StageProblem { stage, problem });
@@ -33,5 +58,5 @@ pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
         }
     }
     problems.sort_by_key(|problem| problem.stage);
-    problems
+    (plans, problems)
 }

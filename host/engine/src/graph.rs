@@ -17,6 +17,13 @@ pub struct Port {
     pub input: usize,
 }
 
+impl Port {
+    /// An input of no stage, at which a rehearsal gathers a link's rows.
+    pub fn tap(number: usize) -> Port {
+        Port { stage: usize::MAX, input: number }
+    }
+}
+
 /// An output, by its stage and its name; the main one's is empty.
 #[derive(Clone, Copy)]
 pub struct Feed<'a> {
@@ -81,6 +88,29 @@ impl<'a> Graph<'a> {
         }
         graph.sort(job);
         graph
+    }
+
+    /// Leaves only the stages that lead to these outputs, each of which gets a tap. A stage whose
+    /// rejects were read still goes on past bad rows. Returns the number of taps.
+    pub fn tap(&mut self, outputs: &[Feed<'a>]) -> usize {
+        let mut needed = vec![false; self.feeds.len()];
+        outputs.iter().for_each(|feed| needed[feed.stage] = true);
+        for &stage in self.order.iter().rev() {
+            if needed[stage] {
+                self.feeds[stage].iter().flatten().for_each(|feed| needed[feed.stage] = true);
+            }
+        }
+        self.order.retain(|stage| needed[*stage]);
+        let mut tapped = outputs.to_vec();
+        for &stage in &self.order {
+            let gone = self.readers[stage].extract_if(.., |(_, port)| !needed[port.stage]);
+            let rejects = gone.filter(|(output, _)| *output == "rejects").last();
+            tapped.extend(rejects.map(|(output, _)| Feed { stage, output }));
+        }
+        for (number, feed) in tapped.iter().enumerate() {
+            self.readers[feed.stage].push((feed.output, Port::tap(number)));
+        }
+        tapped.len()
     }
 
     fn sort(&mut self, job: &Job) {

@@ -13,15 +13,19 @@ mod outbox;
 mod pipeline;
 mod planning;
 mod progress;
+mod rehearsal;
 mod schedule;
 mod step;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 use restage_sandbox::{ConnectionUse, Context, Work};
 
-pub use check::check;
+pub use check::{Outline, check, outline};
 pub use job::{Input, Job, Mistakes, Report, Stage, StageProblem};
 pub use progress::Progress;
+pub use rehearsal::{Sample, rehearse};
 pub use restage_sandbox::publication::{abandon, cut_off, forget, guards_against_repeat};
 
 /// Runs the job and publishes its targets.
@@ -29,6 +33,17 @@ pub use restage_sandbox::publication::{abandon, cut_off, forget, guards_against_
 /// `key` names this run of the job, and is the same when it is retried or resumed: a publication
 /// that was cut off is then completed instead of repeated. [`forget`] it once the result is kept.
 pub fn run(context: &Context, job: &Job, key: &str, progress: &Progress) -> Result<Report> {
+    let work = work(context, job, key);
+    if let Some(report) = work.recover()? {
+        return Ok(serde_json::from_value(report)?);
+    }
+    let rows = schedule::run(&work, job, progress)?;
+    let report = Report { rows, links: progress.links() };
+    work.publish(serde_json::to_value(&report)?)?;
+    Ok(report)
+}
+
+fn work(context: &Context, job: &Job, key: &str) -> Arc<Work> {
     let uses = job.stages.iter().flat_map(|stage| {
         stage.connections.iter().map(|connection| ConnectionUse {
             stage: stage.name.clone(),
@@ -37,16 +52,5 @@ pub fn run(context: &Context, job: &Job, key: &str, progress: &Progress) -> Resu
         })
     });
     // A failure stops this job's other stages, and nothing else of the run.
-    let work = Work::new(
-        Context { cancel: context.cancel.child(), ..context.clone() },
-        key,
-        uses.collect(),
-    );
-    if let Some(report) = work.recover()? {
-        return Ok(serde_json::from_value(report)?);
-    }
-    let rows = schedule::run(&work, job, progress)?;
-    let report = Report { rows, links: progress.links() };
-    work.publish(serde_json::to_value(&report)?)?;
-    Ok(report)
+    Work::new(Context { cancel: context.cancel.child(), ..context.clone() }, key, uses.collect())
 }

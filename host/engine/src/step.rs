@@ -1,6 +1,6 @@
 //! One worker's way through a pipeline: a tree of steps, with that worker's own instances.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
@@ -13,7 +13,36 @@ use crate::outbox::Outbox;
 pub struct Waiting {
     pub spool: Mutex<Spool>,
     pub is_complete: AtomicBool,
-    pub cancel: Cancel,
+    cancel: Cancel,
+    rows: AtomicU64,
+    /// The job stops once more rows than this have come.
+    enough: Option<u64>,
+}
+
+impl Waiting {
+    pub fn new(context: &restage_sandbox::Context, enough: Option<u64>) -> Arc<Waiting> {
+        Arc::new(Waiting {
+            spool: Mutex::new(Spool::new(context.scope.scratch())),
+            is_complete: AtomicBool::new(false),
+            cancel: context.cancel.clone(),
+            rows: AtomicU64::new(0),
+            enough,
+        })
+    }
+
+    fn add(&self, batch: Batch) -> Result<()> {
+        let rows = batch.rows() as u64;
+        lock(&self.spool).push(batch)?;
+        self.rows.fetch_add(rows, Ordering::SeqCst);
+        if self.has_enough() {
+            self.cancel.cancel();
+        }
+        Ok(())
+    }
+
+    pub fn has_enough(&self) -> bool {
+        self.enough.is_some_and(|enough| self.rows.load(Ordering::SeqCst) > enough)
+    }
 }
 
 /// Where a link's rows go.
@@ -31,7 +60,7 @@ impl Sink {
             Sink::Spool(waiting, turns) => {
                 for batch in batches {
                     turns.wait(chunk, &waiting.cancel)?;
-                    lock(&waiting.spool).push(batch)?;
+                    waiting.add(batch)?;
                 }
                 if last {
                     turns.finish(chunk);

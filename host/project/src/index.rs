@@ -29,27 +29,31 @@ impl FlowFile {
     }
 }
 
+/// The TOML files in and below one of the project's folders.
+pub(crate) fn toml_files(root: &Path, folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(root.join(folder)).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let (path, name) = (folder.join(&name), name.as_encoded_bytes());
+        if name.starts_with(b".") {
+            continue;
+        }
+        if name.ends_with(b".toml") {
+            files.push(path);
+        } else if folder.components().count() <= DEEPEST_FOLDER {
+            files.extend(toml_files(root, &path));
+        }
+    }
+    files
+}
+
 impl Index {
     pub fn new(root: &Path) -> Index {
-        let mut index = Index { root: root.into(), files: Vec::new(), by_name: OnceLock::new() };
-        index.walk(Path::new("jobs"), FlowKind::Job, 0);
-        index.walk(Path::new("sequences"), FlowKind::Sequence, 0);
-        index
-    }
-
-    fn walk(&mut self, folder: &Path, kind: FlowKind, depth: usize) {
-        for entry in fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let (path, name) = (folder.join(&name), name.as_encoded_bytes());
-            if name.starts_with(b".") {
-                continue;
-            }
-            if name.ends_with(b".toml") {
-                self.files.push(FlowFile { path, kind });
-            } else if depth < DEEPEST_FOLDER {
-                self.walk(&path, kind, depth + 1);
-            }
-        }
+        let kinds = [("jobs", FlowKind::Job), ("sequences", FlowKind::Sequence)];
+        let files = kinds.into_iter().flat_map(|(folder, kind)| {
+            toml_files(root, Path::new(folder)).into_iter().map(move |path| FlowFile { path, kind })
+        });
+        Index { root: root.into(), files: files.collect(), by_name: OnceLock::new() }
     }
 
     /// The files that claim this name. Others are read only if none with that stem does.

@@ -5,6 +5,7 @@
 //! | `source` | files, their TOML with its spans, and mistakes that point into them |
 //! | `flow` | jobs and sequences |
 //! | `settings` | text with references, and plugins' settings under their schemas |
+//! | `testing` | the tests of jobs |
 //! | `values` | parameters, environment variables, macros and run variables |
 
 mod config;
@@ -13,6 +14,7 @@ mod index;
 mod project;
 mod settings;
 mod source;
+pub mod testing;
 pub mod values;
 
 pub use config::{Config, Connection, Mail, Plugin};

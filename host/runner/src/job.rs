@@ -40,7 +40,14 @@ pub fn stand_in(flow: &Flow) -> Job {
     Job { stages: flow.stages().iter().map(stand_in).collect() }
 }
 
-fn fill(stage: &Stage, scope: &StepScope) -> Result<restage_engine::Stage> {
+/// The job with its references filled in.
+pub fn filled(flow: &Flow, names: &dyn Names) -> Result<Job> {
+    let fill =
+        |stage: &Stage| fill(stage, names).with_context(|| format!("stage `{}`", stage.name));
+    Ok(Job { stages: flow.stages().iter().map(fill).collect::<Result<_>>()? })
+}
+
+fn fill(stage: &Stage, scope: &dyn Names) -> Result<restage_engine::Stage> {
     let names = |name: &str| match name {
         "DSStageName" => Some(Variable::text(&stage.name).into()),
         _ => scope.get(name),
@@ -81,14 +88,8 @@ pub fn run(run: &Arc<FlowRun>, variables: Variables) -> Result<(Outcome, Vec<(St
 fn attempt(scope: Arc<StepScope>) -> Event {
     let (run, progress) = (&scope.run, Arc::new(Progress::default()));
     run.session.shared.observer.counting(&run.run, &progress);
-    let stages = run
-        .flow
-        .stages()
-        .iter()
-        .map(|stage| fill(stage, &scope).with_context(|| format!("stage `{}`", stage.name)));
-    let report = stages.collect::<Result<_>>().and_then(|stages| {
-        restage_engine::run(&scope.context(), &Job { stages }, &key(&run.run.key), &progress)
-    });
+    let report = filled(&run.flow, &*scope)
+        .and_then(|job| restage_engine::run(&scope.context(), &job, &key(&run.run.key), &progress));
     let mut event = Event { user_status: lock(&scope.user_status).take(), ..Event::default() };
     event.outcome.totals = *lock(&scope.totals);
     match report {
@@ -102,10 +103,10 @@ fn attempt(scope: Arc<StepScope>) -> Event {
 }
 
 /// Mistakes that showed only once the columns were known are pointed at, as in `check`.
-fn describe(flow: &Flow, error: &anyhow::Error) -> String {
+pub fn describe(flow: &Flow, error: &anyhow::Error) -> String {
     let diagnostics = error.downcast_ref::<restage_engine::Mistakes>().and_then(|mistakes| {
         let diagnose = |StageProblem { stage, problem }: &_| {
-            crate::check::diagnose(flow, &flow.stages()[*stage].settings, problem)
+            crate::check::diagnose(flow, &flow.stages().get(*stage)?.settings, problem)
         };
         mistakes.problems.iter().map(diagnose).collect()
     });

@@ -10,6 +10,7 @@ mod flow_run;
 mod job;
 mod log;
 mod precondition;
+mod rehearsal;
 mod request;
 mod resume;
 mod scope;
@@ -28,6 +29,7 @@ use restage_history::{Entry, History, Run};
 use restage_project::{Config, Flow, Mistakes, Project};
 use restage_sandbox::{Builtin, Cancel, Plugins};
 
+pub use rehearsal::{Difference, Rows, Verdict, preview_file};
 pub use request::{Request, Restart};
 pub use values::Explained;
 

@@ -94,7 +94,7 @@ pub fn check_invocation(id: &str) -> Result<()> {
 }
 
 impl Request {
-    fn call(&self, runner: &Runner, flow: &Flow) -> Result<Call> {
+    pub(crate) fn call(&self, runner: &Runner, flow: &Flow) -> Result<Call> {
         let mut call = Call {
             environment: self.environment.clone(),
             skip: self.skip.clone(),

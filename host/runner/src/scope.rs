@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context as _, Result};
 use restage_data::{DataType, suggestion};
 use restage_history::EntryKind;
-use restage_project::{Names, Value};
+use restage_project::{Config, Flow, Names, Value};
 use restage_sandbox::{
     Cancel, Connection, Context, Counters, Level, Scope, Scratch, Tracing, lock,
 };
@@ -13,6 +13,7 @@ use restage_sequencer::{Totals, Variable, Variables};
 
 use crate::flow_run::FlowRun;
 use crate::log::Verbosity;
+use crate::secrets::Secrets;
 
 /// A skipped activity has this variable, which makes all its others NULL.
 pub const ANY_VARIABLE: &str = "*";
@@ -81,14 +82,7 @@ impl StepScope {
         name: &str,
         connection: &restage_project::Connection,
     ) -> Result<Connection> {
-        let url = connection.url.url(self)?;
-        let password =
-            connection.password.as_ref().map(|password| password.text(self)).transpose()?;
-        self.run.secrets().add_passwords(&format!("{name}.url"), &url);
-        self.run
-            .secrets()
-            .add(&format!("{name}.password"), password.as_deref().unwrap_or_default());
-        Ok(Connection { url, password })
+        resolve(name, connection, self, self.run.secrets())
     }
 }
 
@@ -121,11 +115,7 @@ impl Names for StepScope {
 
 impl Scope for StepScope {
     fn variable(&self, name: &str) -> Option<restage_sandbox::Variable> {
-        let unset = || {
-            Some(Variable::new(self.run.flow.type_of(name).filter(|_| name.contains('.'))?, None))
-        };
-        let Variable { ty, text } = self.get(name).map(|value| value.variable).or_else(unset)?;
-        Some(restage_sandbox::Variable { ty, text: text.as_deref().map(String::from), known: true })
+        variable(&self.run.flow, self, name)
     }
 
     fn variable_names(&self) -> Vec<String> {
@@ -133,20 +123,11 @@ impl Scope for StepScope {
     }
 
     fn environment(&self) -> Vec<(String, String)> {
-        let values = self.run.values();
-        values
-            .environment
-            .iter()
-            .filter_map(|(name, text, _)| Some((name.into(), text?.into())))
-            .collect()
+        self.run.values().exported()
     }
 
     fn connection(&self, name: &str) -> Result<Connection> {
-        let config = &self.run.session.runner.project.config;
-        let connection = config.connection(name).with_context(|| {
-            format!("unknown connection `{name}`; {}", suggestion(name, config.connection_names()))
-        })?;
-        self.resolve(name, connection).with_context(|| format!("connection `{name}`"))
+        connection(&self.run.session.runner.project.config, name, self, self.run.secrets())
     }
 
     fn mail(&self) -> Result<(Connection, String)> {
@@ -188,6 +169,37 @@ impl Scope for StepScope {
     fn scratch(&self) -> Scratch {
         self.run.resources.scratch.clone()
     }
+}
+
+pub fn variable(flow: &Flow, names: &dyn Names, name: &str) -> Option<restage_sandbox::Variable> {
+    let unset = || Some(Variable::new(flow.type_of(name).filter(|_| name.contains('.'))?, None));
+    let Variable { ty, text } = names.get(name).map(|value| value.variable).or_else(unset)?;
+    Some(restage_sandbox::Variable { ty, text: text.as_deref().map(String::from), known: true })
+}
+
+pub fn connection(
+    config: &Config,
+    name: &str,
+    names: &dyn Names,
+    secrets: &Secrets,
+) -> Result<Connection> {
+    let connection = config.connection(name).with_context(|| {
+        format!("unknown connection `{name}`; {}", suggestion(name, config.connection_names()))
+    })?;
+    resolve(name, connection, names, secrets).with_context(|| format!("connection `{name}`"))
+}
+
+fn resolve(
+    name: &str,
+    connection: &restage_project::Connection,
+    names: &dyn Names,
+    secrets: &Secrets,
+) -> Result<Connection> {
+    let url = connection.url.url(names)?;
+    let password = connection.password.as_ref().map(|password| password.text(names)).transpose()?;
+    secrets.add_passwords(&format!("{name}.url"), &url);
+    secrets.add(&format!("{name}.password"), password.as_deref().unwrap_or_default());
+    Ok(Connection { url, password })
 }
 
 /// A NULL of no particular type.

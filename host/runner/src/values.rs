@@ -158,6 +158,14 @@ impl Values {
         }
     }
 
+    /// The environment that a command sees.
+    pub fn exported(&self) -> Vec<(String, String)> {
+        self.environment
+            .iter()
+            .filter_map(|(name, text, _)| Some((name.into(), text?.into())))
+            .collect()
+    }
+
     /// The values that the caller did not give.
     pub fn resolved(&self) -> BTreeMap<String, Option<String>> {
         let found = self.parameters.iter().filter(|(name, _)| !self.given.contains_key(*name));

@@ -10,7 +10,7 @@ use restage_runner::Request;
 #[derive(Args)]
 pub struct Call {
     /// A job or sequence, or NAME.ID to give the run an invocation id
-    name: String,
+    pub name: String,
     #[command(flatten)]
     parameters: Parameters,
     /// An environment variable, over every other level

@@ -8,14 +8,14 @@ mod stages;
 mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
 use std::thread::{self, Scope};
 
 use anyhow::{Result, ensure};
-use restage_sandbox::{Spool, Work};
+use restage_sandbox::Work;
 
-use crate::graph::Port;
+use crate::graph::{Graph, Port};
 use crate::node::{Link, Node, Side};
 use crate::pipeline::{self, Crew, Producer};
 use crate::step::{Sink, Step, Waiting};
@@ -24,16 +24,8 @@ use stages::Stages;
 
 /// Runs every stage to its end, and returns the number of rows written.
 pub fn run(work: &Arc<Work>, job: &Job, progress: &Progress) -> Result<u64> {
-    let crew = Crew::new(work.context.workers, work.context.cancel.clone());
-    let mut schedule = Schedule {
-        stages: Stages::new(work, job, progress)?,
-        work,
-        spools: BTreeMap::new(),
-        begun: BTreeSet::new(),
-    };
-    thread::scope(|scope| schedule.drive(&crew, scope).unwrap_or_else(|error| crew.fail(error)));
-    crew.outcome()?;
-    ensure!(schedule.stages.are_done(), "some stages never ran, which is a fault in Restage");
+    let mut schedule = Schedule::new(work, job, Graph::new(job), progress)?;
+    schedule.run()?;
     Ok(schedule
         .stages
         .nodes()
@@ -51,14 +43,32 @@ enum Task {
     Replay(Port),
 }
 
-struct Schedule<'a> {
-    stages: Stages<'a>,
+pub struct Schedule<'a> {
+    pub stages: Stages<'a>,
     work: &'a Work,
-    spools: BTreeMap<Port, Arc<Waiting>>,
+    pub spools: BTreeMap<Port, Arc<Waiting>>,
     begun: BTreeSet<Task>,
 }
 
-impl Schedule<'_> {
+impl<'a> Schedule<'a> {
+    pub fn new(
+        work: &'a Arc<Work>,
+        job: &'a Job,
+        graph: Graph<'a>,
+        progress: &'a Progress,
+    ) -> Result<Schedule<'a>> {
+        let stages = Stages::new(work, job, graph, progress)?;
+        Ok(Schedule { stages, work, spools: BTreeMap::new(), begun: BTreeSet::new() })
+    }
+
+    pub fn run(&mut self) -> Result<()> {
+        let crew = Crew::new(self.work.context.workers, self.work.context.cancel.clone());
+        thread::scope(|scope| self.drive(&crew, scope).unwrap_or_else(|error| crew.fail(error)));
+        crew.outcome()?;
+        ensure!(self.stages.are_done(), "some stages never ran, which is a fault in Restage");
+        Ok(())
+    }
+
     fn drive<'s>(&mut self, crew: &'s Crew, scope: &'s Scope<'s, '_>) -> Result<()> {
         let (sender, ended) = mpsc::channel();
         let mut running = BTreeSet::new();
@@ -178,15 +188,8 @@ impl Schedule<'_> {
         if self.ready(port).is_some() && !self.spools.contains_key(&port) {
             return Sink::Stage(self.step(port.stage, Side::Input(port.input)), port.input);
         }
-        let context = &self.work.context;
-        let waiting = self.spools.entry(port).or_insert_with(|| {
-            let spool = Mutex::new(Spool::new(context.scope.scratch()));
-            Arc::new(Waiting {
-                spool,
-                is_complete: AtomicBool::new(false),
-                cancel: context.cancel.clone(),
-            })
-        });
+        let waiting =
+            self.spools.entry(port).or_insert_with(|| Waiting::new(&self.work.context, None));
         Sink::Spool(waiting.clone(), Arc::default())
     }
 }

@@ -19,8 +19,12 @@ pub struct Stages<'a> {
 }
 
 impl<'a> Stages<'a> {
-    pub fn new(work: &'a Arc<Work>, job: &'a Job, progress: &'a Progress) -> Result<Stages<'a>> {
-        let graph = Graph::new(job);
+    pub fn new(
+        work: &'a Arc<Work>,
+        job: &'a Job,
+        graph: Graph<'a>,
+        progress: &'a Progress,
+    ) -> Result<Stages<'a>> {
         if !graph.problems.is_empty() {
             return Err(Mistakes::new(job, graph.problems).into());
         }
@@ -29,7 +33,7 @@ impl<'a> Stages<'a> {
     }
 
     pub fn node(&self, stage: usize) -> Option<&Arc<Node>> {
-        self.nodes[stage].as_ref()
+        self.nodes.get(stage)?.as_ref()
     }
 
     pub fn planned(&self, stage: usize) -> Arc<Node> {
@@ -41,7 +45,7 @@ impl<'a> Stages<'a> {
     }
 
     pub fn are_done(&self) -> bool {
-        self.nodes.iter().all(|node| node.as_ref().is_some_and(|node| node.is_done()))
+        self.graph.order.iter().all(|stage| self.node(*stage).is_some_and(|node| node.is_done()))
     }
 
     /// Whether the stage may read now, if it is one of those that read last.
