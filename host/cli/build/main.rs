@@ -20,6 +20,7 @@ const PLUGINS: &[(&str, &[&str], &[&str])] = &[
         &[],
     ),
     ("dataset", &["dataset"], &[]),
+    ("parquet", &["parquet"], &[]),
     ("sequential-file", &["sequential_file"], &[]),
     ("transformer", &["transformer"], &[]),
     ("utility", &["funnel", "head", "peek", "row_generator", "surrogate_key"], &[]),

@@ -17,11 +17,12 @@ const MOST_COMPLAINTS: usize = 5;
 ///
 /// No target is written. Exits 0, or 1 if the rows cannot all be had, or 2 for an invalid call.
 #[derive(clap::Args)]
-#[command(mut_arg("name", |name| name.value_name("FILE|JOB").help("A data file, or a job")))]
+#[command(mut_arg("name", |name| name.index(1).value_name("FILE|JOB").help("A data file, or a job")))]
 pub struct Preview {
     #[command(flatten)]
     call: Call,
     /// The job's link, or a target for the rows that it would be sent [default: the last stage]
+    #[arg(index = 2)]
     link: Option<String>,
     /// How many rows to show
     #[arg(long, short = 'n', value_name = "N", default_value_t = 10)]

@@ -155,7 +155,7 @@ impl Stage for Source {
                 continue;
             };
             let damaged = |error| {
-                format!("the column `{}` of {} is damaged: {error}", field.name, slice.path)
+                format!("the column `{}` of {} cannot be read: {error}", field.name, slice.path)
             };
             let reader = match reader {
                 Some(reader) => reader,
