@@ -3,7 +3,6 @@
 mod project;
 mod servers;
 
-mod control_examples;
 mod databases;
 mod docs;
 mod dsjob;
@@ -15,10 +14,8 @@ mod mistakes;
 mod operations;
 mod processes;
 mod publication;
-mod restart;
-mod sequences;
-mod relational;
 mod rehearsal;
+mod relational;
 mod restart;
 mod sequences;
 mod stages;

@@ -104,6 +104,10 @@ impl Names for Assigning<'_> {
     fn set_user_status(&self, status: &str) {
         self.scope.set_user_status(status);
     }
+
+    fn next_key(&self, counter: &str, least: i64) -> Result<i64, String> {
+        self.scope.next_key(counter, least)
+    }
 }
 
 fn plugin(
