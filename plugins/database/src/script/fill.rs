@@ -216,7 +216,7 @@ mod tests {
         ];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..2_000 {
-            let pick = |_| random.choice("'\"`\\$]!*/-\n;a".chars()).unwrap();
+            let pick = |_| char::from(*random.choice(b"'\"`\\$]!*/-\n;a").unwrap());
             let value: String = (0..5).map(pick).collect();
             for (syntax, place) in places
                 .iter()
