@@ -42,7 +42,7 @@ pub struct Link {
 #[derive(Clone, Debug)]
 enum Setting {
     Fixed(Json),
-    Filled(Formula, Wanted),
+    Filled(Formula, Box<Wanted>),
     Template(Formula),
     List(Vec<Setting>),
     Table(Vec<(String, Setting)>),

@@ -176,7 +176,9 @@ impl<'a> Driver<'a> {
     fn launch_loop(&mut self, step: Step) {
         match (self.prepare(step), self.active(step).items.clone()) {
             (Ok(scope), Some(items)) => self.open(step, &scope, items),
-            (prepared, _) => self.ended.push_back((step, prepared.err().unwrap_or_default())),
+            (prepared, _) => {
+                self.ended.push_back((step, prepared.err().unwrap_or_default().into()))
+            }
         }
     }
 
@@ -193,7 +195,7 @@ impl<'a> Driver<'a> {
         }
         let scope = match self.prepare(step) {
             Ok(scope) => scope,
-            Err(event) => return self.ended.push_back((step, event)),
+            Err(outcome) => return self.ended.push_back((step, outcome.into())),
         };
         let (activity, place) = (self.activity(step), self.child_place(step));
         let own = scope.clone();

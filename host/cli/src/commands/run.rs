@@ -43,6 +43,8 @@ pub struct Run {
 
 impl Run {
     pub fn run(self, place: &Place) -> Result<ExitCode> {
+        // The log needs the time zone, and finding it takes a tenth of a small run.
+        std::thread::spawn(jiff::tz::TimeZone::system);
         let runner = place.open()?;
         let mut request = Request {
             workers: self.workers.map(usize::from),

@@ -8,7 +8,7 @@ use crate::source::{Fields, Reader};
 #[derive(Clone, Debug)]
 pub struct Property<T> {
     key: &'static str,
-    formula: Option<Formula>,
+    formula: Option<Box<Formula>>,
     parse: fn(&str) -> Result<T, String>,
 }
 
@@ -17,16 +17,12 @@ impl<T> Property<T> {
     pub fn get(&self, lookup: Lookup) -> Result<Option<T>> {
         let value =
             |formula: &Formula| (self.parse)(&formula.text(lookup)?).map_err(anyhow::Error::msg);
-        self.formula.as_ref().map(value).transpose().with_context(|| format!("`{}`", self.key))
+        self.formula.as_deref().map(value).transpose().with_context(|| format!("`{}`", self.key))
     }
 
     /// The value, if it was written without references.
     pub fn literal(&self) -> Option<T> {
         (self.parse)(self.formula.as_ref()?.literal()?).ok()
-    }
-
-    pub fn is_written(&self) -> bool {
-        self.formula.is_some()
     }
 }
 
@@ -47,6 +43,6 @@ impl Fields<'_> {
         {
             reader.error(&formula.span, message);
         }
-        Property { key, formula, parse }
+        Property { key, formula: formula.map(Box::new), parse }
     }
 }

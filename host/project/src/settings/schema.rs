@@ -127,7 +127,7 @@ impl Walker<'_> {
             _ => {}
         }
         let converted = match (formula.literal(), &node.shape) {
-            (None, _) => return Setting::Filled(formula, wanted),
+            (None, _) => return Setting::Filled(formula, wanted.into()),
             (Some(text), Shape::Bare(_)) => wanted.convert_bare(text),
             (Some(text), _) => wanted.convert(text),
         };

@@ -41,7 +41,7 @@ pub fn could_not_start(scope: &StepScope, error: &Error) -> Event {
 }
 
 /// It counts as having succeeded, also to a `when` that reads its status.
-pub fn skipped(activity: &Activity) -> Event {
+pub fn skipped(activity: &Activity) -> Outcome {
     let statuses = [("$JobStatus", 1), ("$ReturnValue", 0)].into_iter();
     let own = statuses.filter(|(name, _)| activity.variables.iter().any(|own| own == name));
     let variables = own.map(|(name, status)| (name.into(), Variable::integer(status)));
@@ -49,7 +49,6 @@ pub fn skipped(activity: &Activity) -> Event {
         variables: variables.chain([(ANY_VARIABLE.into(), null())]).collect(),
         ..Outcome::default()
     }
-    .into()
 }
 
 fn stop(scope: &StepScope, message: Option<&Formula>) -> Result<Outcome> {

@@ -10,7 +10,7 @@ use restage_data::quoted;
 use restage_history::EntryKind;
 use restage_project::{Action, Activity};
 use restage_sandbox::Cancel;
-use restage_sequencer::{Items, Start, Step, Totals};
+use restage_sequencer::{Items, Outcome, Start, Step, Totals};
 
 use super::{Driver, activity};
 use crate::checkpoint::{self, Event};
@@ -82,7 +82,7 @@ impl Limits {
 
 impl Driver<'_> {
     /// The scope of a step's next try, or else how it ends without one.
-    pub(super) fn prepare(&mut self, step: Step) -> Result<Arc<StepScope>, Event> {
+    pub(super) fn prepare(&mut self, step: Step) -> Result<Arc<StepScope>, Outcome> {
         let (run, activity) = (self.run, self.activity(step));
         let mut scope = StepScope::new(
             run,
@@ -97,7 +97,7 @@ impl Driver<'_> {
         if active.scope.replace(scope.clone()).is_none() {
             run.session.shared.observer.step(&run.run, &active.start.place, true);
         }
-        let refuse = |error| activity::could_not_start(&scope, &error);
+        let refuse = |error| activity::could_not_start(&scope, &error).outcome;
         verbosity.and_then(|_| scope.cancel.check()).map_err(refuse)?;
         let is_named = [&run.call.skip, &run.rewind.passed_over]
             .iter()
