@@ -147,6 +147,12 @@ impl Evaluation<'_> {
                 return Vector { is_constant: true, ..Vector::new(column, site.result) };
             }
         }
+        if function.effect == Effect::Noticed {
+            // A row that has failed goes on as NULL, into branches that it would never have taken.
+            let mut rows = rows.clone();
+            self.bad.iter().for_each(|value| rows.remove(value.row as usize));
+            return Vector::new(lift(site, arguments, &rows, self.world, self.bad), site.result);
+        }
         // A kernel works on every row. For texts, that does not pay if few are wanted.
         let has_text = arguments.iter().any(|argument| argument.ty.is_text());
         let pays = !uniform && (!has_text || rows.count() * 8 >= self.frame.rows);

@@ -136,5 +136,7 @@ fn only_the_branch_taken_has_effects() {
     let (world, text) =
         (Fixed::default(), "If @DATE Then PrintWarning('a') Else PrintWarning('b')");
     Expression::parse(text).unwrap().evaluate_in(&world, None).unwrap();
+    let failing = Expression::parse("If 1 / 0 Then 'c' Else PrintWarning('d')").unwrap();
+    assert!(failing.evaluate_in(&world, None).is_err());
     assert_eq!(*world.log.borrow(), ["a"]);
 }

@@ -1,7 +1,7 @@
 //! What each name in an expression means.
 
 use restage_expression::{Error, Form, Name, Scope, StageFunction, Term, World};
-use restage_sdk::data::{DataType, Schema, suggestion};
+use restage_sdk::data::{DataType, Schema, nearest, suggestion};
 use restage_sdk::{Input, context};
 
 use super::{FIXED_REGISTERS, ITERATION, OUTROWNUM, Supplied};
@@ -182,11 +182,12 @@ impl<'a> Names<'a> {
             known.extend(["@INROWNUM", "@OUTROWNUM", "@ITERATION"].map(String::from));
             "column, variable or parameter"
         };
+        let known = || known.iter().map(String::as_str);
         let help = match name.text.split_once('.') {
-            Some((_, column)) if bare.is_none() && self.schema.find(column).is_some() => {
-                format!("did you mean `{}{column}`?", self.links[0])
+            Some((link, column)) if bare.is_none() && nearest(&name.text, known()).is_none() => {
+                format!("for a column, write {}{column}, or set link = \"{link}\"", self.links[0])
             }
-            _ => suggestion(bare.unwrap_or(&name.text), known.iter().map(String::as_str)),
+            _ => suggestion(bare.unwrap_or(&name.text), known()),
         };
         Error::new(name.span.clone(), format!("there is no {what} `{}`", name.text)).help(help)
     }
