@@ -2,6 +2,7 @@
 
 pub mod call;
 mod check;
+mod copy;
 mod eval;
 mod explain;
 mod graph;
@@ -36,6 +37,7 @@ pub enum Command {
     Steps(steps::Steps),
     Stop(stop::Stop),
     Reset(reset::Reset),
+    Copy(copy::Copy),
     Graph(graph::Graph),
     Dsjob(datastage::Dsjob),
     Cpdctl(datastage::Cpdctl),
@@ -47,6 +49,7 @@ impl Command {
     pub fn run(self, place: &Place) -> Result<ExitCode> {
         match self {
             Command::Run(command) => return command.run(place),
+            Command::Copy(command) => return command.run(),
             Command::Dsjob(command) => return Ok(command.run(place)),
             Command::Cpdctl(command) => return Ok(command.run(place)),
             Command::Detached(command) => command.run(place),

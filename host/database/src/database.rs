@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Failure, Interrupt, Lease, Result, Session, pool, postgres, sqlite};
+use crate::{Failure, Interrupt, Lease, Result, Session, mysql, odbc, pool, postgres, sqlite};
 
 /// All that decides which database is reached, and as whom. It holds a password, so it has no
 /// `Debug`.
@@ -49,9 +49,13 @@ impl Database {
         let driver: Box<dyn Driver> = match address.url.split_once(':') {
             Some(("sqlite", path)) => Box::new(sqlite::File::new(&address.root, path)?),
             Some(("postgres" | "postgresql", _)) => Box::new(postgres::Settings::new(&address)?),
+            Some(("mysql" | "mariadb", _)) => Box::new(mysql::Settings::new(&address)?),
+            Some(("odbc", text)) => {
+                Box::new(odbc::ConnectionString::new(text, address.password.as_deref()))
+            }
             _ => {
                 return Err(Failure::cannot_connect(
-                    "its URL must begin with postgres:// or sqlite:",
+                    "its URL must begin with postgres://, mysql://, sqlite: or odbc:",
                 ));
             }
         };

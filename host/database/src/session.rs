@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use restage_data::{DataType, Field, Value};
 
-use crate::{Encoder, Fetched, Found, Interrupt, Packet, Result, TableName};
+use crate::{Encoder, Failure, Fetched, Found, Interrupt, Packet, Result, TableName};
 
 /// One SQL statement, and the values of its placeholders.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -88,6 +88,12 @@ pub trait Session: Send {
     /// The query's next rows, up to about a megabyte, with each column as the type that is asked for.
     /// Where they are cut must not depend on timing.
     fn fetch(&mut self, types: &[DataType]) -> Result<Option<Box<dyn Fetched>>>;
+
+    /// Where `CREATE TABLE` would commit: makes a table that takes this name with the commit, and
+    /// returns its name until then.
+    fn create_aside(&mut self, _name: &TableName, _definition: &str) -> Result<TableName> {
+        Err(Failure::general("this database makes its tables within the transaction"))
+    }
 
     /// Starts to load rows, within a transaction, by the fastest way that the database has.
     fn start_load(&mut self, load: &Load) -> Result<Arc<dyn Encoder>>;

@@ -1,7 +1,7 @@
 //! Finds a job's mistakes without running it.
 
 use restage_data::Schema;
-use restage_sandbox::{Context, Plan, Site, Work};
+use restage_sandbox::{Context, Instance, Plan, Problem, Site, Work};
 
 use crate::graph::Graph;
 use crate::{Job, Stage, StageProblem, planning};
@@ -9,7 +9,12 @@ use crate::{Job, Stage, StageProblem, planning};
 /// Every mistake that shows before the sources are opened. Past a stage that has one, columns are
 /// unknown, and later stages are checked as far as that allows.
 pub fn check(context: &Context, job: &Job) -> Vec<StageProblem> {
-    plan_all(context, job).1
+    plan_all(context, job, false).1
+}
+
+/// The same, but the stages that name a connection are started, and so find their tables.
+pub fn check_connected(context: &Context, job: &Job) -> Vec<StageProblem> {
+    plan_all(context, job, true).1
 }
 
 /// What a stage's plan says of it before anything is opened.
@@ -27,15 +32,19 @@ pub fn outline(context: &Context, job: &Job) -> Vec<Outline> {
         let names = planning::outputs(&plan).map(|out| planning::link_name(&stage.name, &out.name));
         Some(Outline { links: names.zip(schemas).collect(), writes: plan.writes })
     };
-    let plans = plan_all(context, job).0.into_iter().zip(&job.stages);
+    let plans = plan_all(context, job, false).0.into_iter().zip(&job.stages);
     plans.map(|planned| outline(planned).unwrap_or_default()).collect()
 }
 
 type Planned = (Plan, Vec<Schema>);
 
-fn plan_all(context: &Context, job: &Job) -> (Vec<Option<Planned>>, Vec<StageProblem>) {
+fn plan_all(
+    context: &Context,
+    job: &Job,
+    connects: bool,
+) -> (Vec<Option<Planned>>, Vec<StageProblem>) {
     let Graph { feeds, readers, order, mut problems, .. } = Graph::new(job);
-    let work = Work::new(context.clone(), "", Vec::new());
+    let work = Work::for_checking(context.clone());
     let mut plans: Vec<Option<Planned>> = vec![None; job.stages.len()];
     for stage in order {
         let spec = &job.stages[stage];
@@ -50,13 +59,29 @@ fn plan_all(context: &Context, job: &Job) -> (Vec<Option<Planned>>, Vec<StagePro
         let schemas = schemas.map(|schema| schema.unwrap_or_else(Schema::unknown)).collect();
         let is_read = !readers[stage].is_empty();
         match planning::plan(spec, schemas, is_read, &Site::new(&spec.name, work.clone(), None)) {
-            Ok(planned) => {
-                plans[stage] =
-                    Some((planned.plan.clone(), planning::planned_schemas(&planned.plan)))
+            Ok(planning::Planned { plan, mut instance, .. }) => {
+                let mut schemas = planning::planned_schemas(&plan);
+                if connects && !spec.connections.is_empty() {
+                    match find_schemas(&plan, &mut instance) {
+                        Ok(found) => schemas = found,
+                        Err(error) => report(Problem::new("", format!("{error:#}"))),
+                    }
+                }
+                plans[stage] = Some((plan, schemas));
             }
             Err(found) => found.into_iter().for_each(report),
         }
     }
     problems.sort_by_key(|problem| problem.stage);
     (plans, problems)
+}
+
+fn find_schemas(plan: &Plan, instance: &mut Instance) -> anyhow::Result<Vec<Schema>> {
+    instance.start()?;
+    if plan.outputs.iter().all(|output| !output.schema.open) {
+        return Ok(planning::planned_schemas(plan));
+    }
+    let own = instance.announce()?;
+    anyhow::ensure!(own.len() == plan.outputs.len(), "its plugin did not find its columns");
+    Ok(planning::link_schemas(plan, own))
 }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use restage_sandbox::{ConnectionUse, Context, Work};
 
-pub use check::{Outline, check, outline};
+pub use check::{Outline, check, check_connected, outline};
 pub use job::{Input, Job, Mistakes, Report, Stage, StageProblem};
 pub use progress::Progress;
 pub use rehearsal::{Sample, rehearse};

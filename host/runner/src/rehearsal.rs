@@ -1,5 +1,6 @@
 //! Previews and tests: a job's stages alone, with no targets, history, preconditions or activities.
 
+mod connected;
 mod difference;
 mod test;
 

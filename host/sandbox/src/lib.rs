@@ -75,7 +75,7 @@ pub use grants::Grants;
 pub use instance::{Instance, Outlet, Part};
 pub use plugins::{Builtin, Kind, Offer, Plugins, ThirdParty};
 pub use site::{Site, Work};
-pub use sql::ConnectionUse;
+pub use sql::{ConnectionUse, try_connection};
 pub use storage::{Batch, Spool};
 pub use turns::{Place, Turns};
 

@@ -19,14 +19,24 @@ pub struct Work {
     pub(crate) publication: Publication,
     pub(crate) databases: Databases,
     pub counters: Counters,
+    /// The job is only being checked, and will publish nothing.
+    pub is_checking: bool,
 }
 
 impl Work {
     /// `key` names this run, and is the same when it is tried again.
     pub fn new(context: Context, key: &str, uses: Vec<ConnectionUse>) -> Arc<Work> {
+        Work::with(context, key, uses, false)
+    }
+
+    pub fn for_checking(context: Context) -> Arc<Work> {
+        Work::with(context, "", Vec::new(), true)
+    }
+
+    fn with(context: Context, key: &str, uses: Vec<ConnectionUse>, is_checking: bool) -> Arc<Work> {
         let publication = Publication::new(&context.root, key);
-        let counters = Counters::new(&context.root);
-        Arc::new(Work { context, publication, counters, databases: Databases::new(key, uses) })
+        let (counters, databases) = (Counters::new(&context.root), Databases::new(key, uses));
+        Arc::new(Work { context, publication, databases, counters, is_checking })
     }
 }
 

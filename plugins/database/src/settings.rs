@@ -59,6 +59,14 @@ pub enum TableAction {
     Create,
     Truncate,
     Replace,
+    Fill,
+}
+
+impl TableAction {
+    /// Whether it makes a table that is missing.
+    pub fn creates(self) -> bool {
+        !matches!(self, TableAction::Append | TableAction::Truncate)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -88,6 +96,14 @@ impl StageType for Settings {
 }
 
 impl Settings {
+    /// Whether finding a source's columns is sure to change nothing.
+    pub fn only_reads(&self) -> bool {
+        let is_query = |sql: &Template| {
+            sql.filled_in().trim_start().to_ascii_uppercase().starts_with("SELECT")
+        };
+        self.before_sql.is_none() && self.sql.as_ref().is_none_or(is_query)
+    }
+
     /// The keys that are set and would have no effect, and why.
     fn idle_keys(&self, writes: bool) -> Vec<(&'static str, &'static str)> {
         const WRITING: &str = "is for writing, and this stage has no `input`";

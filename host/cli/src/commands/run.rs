@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use restage_history::RunResult;
 use restage_project::{LogLevel, Trace};
-use restage_runner::{Request, Restart};
+use restage_runner::{Request, Restart, Runner};
 
 use super::call::Call;
 use crate::{Place, output, signals, terminal};
@@ -63,19 +63,28 @@ impl Run {
                 request.parameters.push((parameter.name.clone(), terminal::ask(&parameter)?));
             }
         }
-        let control = signals::control()?;
-        let run = match stderr().is_terminal() {
-            true => terminal::show(|display| runner.run(&request, &control, display)),
-            false => runner.run(&request, &control, Arc::new(output::PlainLog)),
-        }?;
+        let run = watch(&runner, &request)?;
         if self.json {
             // The exit code is the run's, whether or not anything reads this.
             output::print(serde_json::to_string(&run)?).ok();
         }
-        Ok(ExitCode::from(match run.ending.result {
-            RunResult::Failed => 1,
-            RunResult::Cancelled => 3,
-            _ => 0,
-        }))
+        Ok(exit_code(&run))
     }
+}
+
+/// Runs a flow, showing its log, and on a terminal its progress.
+pub fn watch(runner: &Arc<Runner>, request: &Request) -> Result<restage_history::Run> {
+    let control = signals::control()?;
+    match stderr().is_terminal() {
+        true => terminal::show(|display| runner.run(request, &control, display)),
+        false => runner.run(request, &control, Arc::new(output::PlainLog)),
+    }
+}
+
+pub fn exit_code(run: &restage_history::Run) -> ExitCode {
+    ExitCode::from(match run.ending.result {
+        RunResult::Failed => 1,
+        RunResult::Cancelled => 3,
+        _ => 0,
+    })
 }

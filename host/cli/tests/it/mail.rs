@@ -118,6 +118,7 @@ fn a_password_is_sent_only_under_tls() {
     Done::of(project.program("sh").args(["-c", certify])).exits(0);
     let certificate = CertificateDer::from_pem_file(project.path("cert.pem")).unwrap();
     let key = PrivateKeyDer::from_pem_file(project.path("key.pem")).unwrap();
+    #[expect(deprecated, reason = "the other provider needs CMake, and a long build")]
     let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
         .with_safe_default_protocol_versions()
         .unwrap()

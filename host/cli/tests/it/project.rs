@@ -3,12 +3,16 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use rustix::process::{Pid, Signal};
 
 pub const RESTAGE: &str = env!("CARGO_BIN_EXE_restage");
+
+/// Set by the tests that had to fetch unixODBC.
+pub static ODBC_LIBRARY: OnceLock<PathBuf> = OnceLock::new();
 
 pub struct Project {
     folder: tempfile::TempDir,
@@ -81,6 +85,7 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(self.root()).stdin(Stdio::null());
         command.env("PATH", format!("{folder}:{}", env::var("PATH").unwrap()));
+        command.envs(ODBC_LIBRARY.get().map(|path| ("RESTAGE_ODBC_LIBRARY", path)));
         command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command
     }

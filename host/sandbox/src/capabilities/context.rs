@@ -73,6 +73,10 @@ impl Host for State {
         Ok(found.map(|(zone, instant)| zone.to_offset(instant).seconds()))
     }
 
+    fn is_checking(&mut self) -> Result<bool> {
+        Ok(self.site()?.work.is_checking)
+    }
+
     fn workers(&mut self) -> Result<u32> {
         Ok(self.site()?.context().workers as u32)
     }

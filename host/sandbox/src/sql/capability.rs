@@ -135,6 +135,19 @@ impl HostSession for State {
         })
     }
 
+    fn create_aside(
+        &mut self,
+        session: Resource<Session>,
+        name: wit::TableName,
+        definition: String,
+    ) -> Answer<wit::TableName> {
+        answer(|| {
+            let made =
+                self.on(&session, |session| session.create_aside(&name.into(), &definition))?;
+            Ok(wit::TableName { schema: made.schema, name: made.name })
+        })
+    }
+
     fn start_load(
         &mut self,
         session: Resource<Session>,

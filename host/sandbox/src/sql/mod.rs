@@ -8,11 +8,13 @@ mod line;
 mod records;
 mod turns;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use restage_database::{Access, Address, Database, Failure, Identity, Interrupt, Statement};
+use restage_database::{
+    Access, Address, Database, Failure, Identity, Interrupt, Statement, TableName,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Context, Site, lock};
@@ -252,6 +254,19 @@ fn resolve(context: &Context, name: &str) -> Result<Database> {
     let (root, environment) = (context.root.clone(), context.scope.environment());
     Database::new(Address { url, password, root, environment })
         .map_err(|failure| anyhow::anyhow!("connection `{name}`: {}", failure.message))
+}
+
+/// A SQLite file that is missing passes, since writing would make it.
+pub fn try_connection(
+    root: &Path,
+    crate::Connection { url, password }: crate::Connection,
+    environment: Vec<(String, String)>,
+) -> Result<()> {
+    let database = Database::new(Address { url, password, root: root.into(), environment })?;
+    if database.file().is_none_or(Path::exists) {
+        database.open(Access::Read, &Interrupt::never())?.describe(&TableName::default())?;
+    }
+    Ok(())
 }
 
 /// Asks the database about a commit that a run was cut off from. An error if it cannot be known.

@@ -1,5 +1,7 @@
 //! How one database's SQL differs from another's: one small table each.
 
+mod mysql;
+mod odbc;
 mod postgres;
 mod sqlite;
 
@@ -8,8 +10,19 @@ use restage_sdk::data::Field;
 use restage_sdk::sql::TableName;
 
 use crate::script::Syntax;
+use odbc::STANDARD;
 
-const ALL: [&Dialect; 2] = [&postgres::POSTGRES, &sqlite::SQLITE];
+const ALL: [&Dialect; 9] = [
+    &postgres::POSTGRES,
+    &sqlite::SQLITE,
+    &mysql::MYSQL,
+    &STANDARD,
+    &odbc::ODBC_POSTGRES,
+    &odbc::DB2,
+    &odbc::NETEZZA,
+    &odbc::ORACLE,
+    &odbc::SQL_SERVER,
+];
 
 /// A new dialect is a file with one of these, listed in [`ALL`], under the name that its driver's
 /// sessions give. Every statement made from it must be able to run within the job's transaction,
@@ -31,6 +44,10 @@ pub struct Dialect {
     pub longest_name: usize,
     /// A type that holds every value of the field, for a new table.
     pub type_name: fn(&Field) -> String,
+    /// For a key's text and bytes, where types of any length cannot be part of a key.
+    pub key_types: Option<(&'static str, &'static str)>,
+    /// `CREATE TABLE` would commit, so the driver makes a new table aside.
+    pub creates_aside: bool,
 
     /// Opens a transaction that will write.
     pub begin: &'static str,
@@ -53,6 +70,9 @@ pub struct Staging {
     pub table: &'static str,
     /// Makes it. Its name and columns follow.
     pub create: &'static str,
+    pub drop: &'static str,
+    /// A statement can name it only once, so rows with repeated keys are passed over, not deleted.
+    pub is_read_once: bool,
     /// The type of a column that numbers its rows as they are loaded.
     pub row_number: &'static str,
     /// Runs once it is loaded.
@@ -66,13 +86,24 @@ pub struct Staging {
 /// The parts of a statement that changes the target `t` by the staged rows `s`. Names are quoted.
 pub struct Merge {
     pub table: String,
-    pub staged: &'static str,
+    pub staged: String,
     /// `a, b`
     pub keys: String,
     /// `t.a = s.a AND t.b = s.b`
     pub matching: String,
-    /// `c = s.c, d = s.d`
-    pub assignments: String,
+    /// The columns to update.
+    pub others: Vec<String>,
+}
+
+impl Merge {
+    /// `c = s.c, d = s.d`, with a prefix before each of the target's columns.
+    fn assignments(&self, prefix: &str) -> String {
+        self.others
+            .iter()
+            .map(|name| format!("{prefix}{name} = s.{name}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
 }
 
 pub struct Savepoint {
@@ -123,8 +154,12 @@ const STANDARD_SAVEPOINT: Savepoint = Savepoint {
     release: Some("RELEASE SAVEPOINT restage"),
 };
 
-fn update_from(Merge { table, staged, matching, assignments, .. }: &Merge) -> String {
-    format!("UPDATE {table} AS t SET {assignments} FROM {staged} s WHERE {matching}")
+fn update_from(merge @ Merge { table, staged, matching, .. }: &Merge) -> String {
+    format!("UPDATE {table} AS t SET {} FROM {staged} s WHERE {matching}", merge.assignments(""))
+}
+
+fn delete_aliased(Merge { table, staged, matching, .. }: &Merge) -> String {
+    format!("DELETE t FROM {table} t JOIN {staged} s ON {matching}")
 }
 
 fn delete_in(Merge { table, staged, keys, .. }: &Merge) -> String {

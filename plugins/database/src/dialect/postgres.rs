@@ -35,6 +35,8 @@ pub const POSTGRES: Dialect = Dialect {
         }
         ty => ty.to_string(),
     },
+    key_types: None,
+    creates_aside: false,
     begin: "BEGIN",
     truncate: "TRUNCATE TABLE",
     adds_key_later: true,
@@ -49,6 +51,8 @@ pub const POSTGRES: Dialect = Dialect {
     staging: Staging {
         table: "pg_temp.restage_rows",
         create: "CREATE TEMPORARY TABLE",
+        drop: "DROP TABLE",
+        is_read_once: false,
         row_number: "bigint GENERATED ALWAYS AS IDENTITY (CACHE 100000)",
         analyze: Some("ANALYZE pg_temp.restage_rows"),
         update: update_from,

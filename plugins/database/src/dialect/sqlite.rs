@@ -26,6 +26,8 @@ pub const SQLITE: Dialect = Dialect {
         DataType::Varbinary => "BLOB".into(),
         ty => ty.to_string().to_ascii_uppercase(),
     },
+    key_types: None,
+    creates_aside: false,
     begin: "BEGIN IMMEDIATE",
     truncate: "DELETE FROM",
     adds_key_later: false,
@@ -34,6 +36,8 @@ pub const SQLITE: Dialect = Dialect {
     staging: Staging {
         table: "temp.restage_rows",
         create: "CREATE TABLE",
+        drop: "DROP TABLE",
+        is_read_once: false,
         row_number: "INTEGER PRIMARY KEY",
         analyze: None,
         update: update_from,

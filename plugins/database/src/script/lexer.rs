@@ -22,6 +22,8 @@ pub struct Syntax {
     pub hash_comments: bool,
     /// A carriage return ends a comment, as a line feed does.
     pub return_ends_comment: bool,
+    /// A script that starts with `BEGIN` or `DECLARE` is one block, as in PL/SQL.
+    pub blocks: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +80,7 @@ impl Syntax {
         nested_comments: false,
         hash_comments: false,
         return_ends_comment: false,
+        blocks: false,
     };
 
     /// The text as a string literal.

@@ -31,7 +31,10 @@ impl Script {
             outside_transaction: None,
             leaves_transaction_open: false,
         };
-        for tokens in split::statements(&tokens) {
+        let first = tokens.iter().find(|token| token.is_code());
+        let is_block = dialect.syntax.blocks
+            && first.is_some_and(|first| first.is_word("BEGIN") || first.is_word("DECLARE"));
+        for tokens in if is_block { vec![&tokens[..]] } else { split::statements(&tokens) } {
             let mut statement = Statement { text: String::new(), values: Vec::new() };
             for token in tokens {
                 match values.next_if(|(at, _)| *at == token.range.start) {
@@ -43,7 +46,9 @@ impl Script {
                     None => statement.text += token.text,
                 }
             }
-            script.note_transaction(tokens);
+            if !is_block {
+                script.note_transaction(tokens);
+            }
             script.statements.push(statement);
         }
         Ok(script)

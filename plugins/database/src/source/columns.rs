@@ -38,7 +38,7 @@ pub fn for_rejects(schema: Schema) -> Schema {
 }
 
 /// A query's fields, with what the catalogue adds if it reads a whole table.
-pub fn found(mut fields: Vec<Field>, table: Option<&Table>) -> Result<Schema> {
+pub fn found(mut fields: Vec<Field>, table: Option<&Table>, dialect: &str) -> Result<Schema> {
     if fields.is_empty() {
         return Err(
             "`sql` gives no columns; a statement that is no query belongs in an sql activity"
@@ -51,8 +51,7 @@ pub fn found(mut fields: Vec<Field>, table: Option<&Table>) -> Result<Schema> {
     }
     for (field, column) in fields.iter_mut().zip(&table.columns) {
         field.nullable = column.nullable;
-        field.native =
-            field.native.take().map(|native| NativeType { name: column.native.clone(), ..native });
+        field.native = Some(NativeType { dialect: dialect.into(), name: column.native.clone() });
     }
     Ok(Schema { fields, key: table.key.clone(), open: false })
 }

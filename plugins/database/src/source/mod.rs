@@ -95,6 +95,9 @@ impl Source {
 impl Stage for Source {
     fn start(&mut self) -> Result<Vec<u8>> {
         let settings = &self.settings;
+        if context::is_checking() && !settings.only_reads() {
+            return Ok(Vec::new());
+        }
         let database = Connected::open(&settings.connection, false)?;
         if let Some(before) = &settings.before_sql {
             let script = database.script(before)?;
@@ -112,6 +115,7 @@ impl Stage for Source {
         let found = columns::found(
             database.session.query(&query).map_err(about(&subject))?,
             table.as_ref(),
+            database.dialect.name,
         )?;
         let by_position = settings.r#match == Some(Matching::Position);
         let (schema, positions) =
@@ -136,7 +140,7 @@ impl Stage for Source {
     }
 
     fn announce(&mut self) -> Result<Vec<Schema>> {
-        Ok(self.lead.iter().map(|lead| lead.schema.clone()).collect())
+        Ok(vec![self.lead.as_ref().map_or_else(Schema::unknown, |lead| lead.schema.clone())])
     }
 
     fn open(&mut self, mut opening: Opening) -> Result<()> {

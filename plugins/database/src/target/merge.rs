@@ -138,7 +138,7 @@ fn staged(
         opening: vec![plain(create)],
         apply: staging.analyze.map(String::from).into_iter().chain(changes).map(plain).collect(),
         clear: vec![plain(format!("{} {name}", dialect.truncate))],
-        closing: vec![plain(format!("DROP TABLE {name}"))],
+        closing: vec![plain(format!("{} {name}", staging.drop))],
     }
 }
 
@@ -150,21 +150,38 @@ fn changes(dialect: &Dialect, mode: WriteMode, table: &str, pairs: &[Pair]) -> V
             pairs.iter().filter(|pair| holds(pair)).map(|pair| dialect.quote(&pair.column.name));
         names.map(form).collect::<Vec<_>>().join(between)
     };
-    let merge = Merge {
+    let (keys, known) = (
+        each(|pair| pair.is_key, |name| name, ", "),
+        each(|pair| pair.is_key, |name| format!("{name} IS NOT NULL"), " AND "),
+    );
+    let others = pairs.iter().filter(|pair| !pair.is_key);
+    let mut merge = Merge {
         table: table.into(),
-        staged: staging.table,
-        keys: each(|pair| pair.is_key, |name| name, ", "),
+        staged: staging.table.into(),
         matching: each(|pair| pair.is_key, |name| format!("t.{name} = s.{name}"), " AND "),
-        assignments: each(|pair| !pair.is_key, |name| format!("{name} = s.{name}"), ", "),
+        others: others.map(|pair| dialect.quote(&pair.column.name)).collect(),
+        keys,
     };
-    let Merge { staged, keys, matching, .. } = &merge;
-    let keep_one = |order: &str| {
-        let known = each(|pair| pair.is_key, |name| format!("{name} IS NOT NULL"), " AND ");
-        format!(
-            "DELETE FROM {staged} WHERE {ROW} IN (SELECT {ROW} FROM (SELECT {ROW}, row_number() OVER \
-             (PARTITION BY {keys} ORDER BY {ROW} {order}) AS place FROM {staged} WHERE {known}) r WHERE place > 1)"
-        )
-    };
+    let mut statements = Vec::new();
+    if !matches!(mode, WriteMode::Insert | WriteMode::Delete) {
+        let (staged, order) =
+            (staging.table, if mode == WriteMode::InsertNew { "ASC" } else { "DESC" });
+        let place = format!(
+            "row_number() OVER (PARTITION BY {} ORDER BY {ROW} {order}) AS restage_place",
+            merge.keys
+        );
+        if staging.is_read_once {
+            merge.staged = format!(
+                "(SELECT * FROM (SELECT r.*, {place} FROM {staged} r) p WHERE restage_place = 1 OR NOT ({known}))"
+            );
+        } else {
+            statements.push(format!(
+                "DELETE FROM {staged} WHERE {ROW} IN (SELECT {ROW} FROM \
+                 (SELECT {ROW}, {place} FROM {staged} WHERE {known}) r WHERE restage_place > 1)"
+            ));
+        }
+    }
+    let Merge { staged, matching, .. } = &merge;
     let insert = |condition: &str| {
         let (names, keep_identity) =
             (each(|pair| !pair.column.generated, |name| name, ", "), dialect.keep_identity);
@@ -174,15 +191,14 @@ fn changes(dialect: &Dialect, mode: WriteMode, table: &str, pairs: &[Pair]) -> V
     };
     let insert_new =
         insert(&format!(" WHERE NOT EXISTS (SELECT 1 FROM {table} t WHERE {matching})"));
-    let update = (!merge.assignments.is_empty()).then(|| (staging.update)(&merge));
+    let update = (!merge.others.is_empty()).then(|| (staging.update)(&merge));
     match mode {
-        WriteMode::Insert => vec![insert("")],
-        WriteMode::InsertNew => vec![keep_one("ASC"), insert_new],
-        WriteMode::Update => [keep_one("DESC")].into_iter().chain(update).collect(),
-        WriteMode::Upsert => {
-            [keep_one("DESC")].into_iter().chain(update).chain([insert_new]).collect()
-        }
-        WriteMode::Delete => vec![(staging.delete)(&merge)],
-        WriteMode::DeleteThenInsert => vec![keep_one("DESC"), (staging.delete)(&merge), insert("")],
+        WriteMode::Insert => statements.push(insert("")),
+        WriteMode::InsertNew => statements.push(insert_new),
+        WriteMode::Update => statements.extend(update),
+        WriteMode::Upsert => statements.extend(update.into_iter().chain([insert_new])),
+        WriteMode::Delete => statements.push((staging.delete)(&merge)),
+        WriteMode::DeleteThenInsert => statements.extend([(staging.delete)(&merge), insert("")]),
     }
+    statements
 }

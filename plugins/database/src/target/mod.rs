@@ -5,12 +5,13 @@
 
 mod careful;
 mod merge;
+mod probe;
 mod table;
 mod writing;
 
 use restage_sdk::data::{Schema, suggestion};
 use restage_sdk::{
-    Batch, Opening, Part, Plan, Planned, Problem, Problems, Reading, Result, Stage, sql,
+    Batch, Opening, Part, Plan, Planned, Problem, Problems, Reading, Result, Stage, context, sql,
 };
 
 use crate::connected::{Connected, explain};
@@ -74,6 +75,9 @@ impl Target {
 impl Stage for Target {
     fn start(&mut self) -> Result<Vec<u8>> {
         self.is_lead = true;
+        if context::is_checking() {
+            probe::probe(&self.settings, &self.input)?;
+        }
         Ok(Vec::new())
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use restage_sdk::Result;
-use restage_sdk::data::{Field, Schema};
+use restage_sdk::data::{DataType, Field, Schema};
 use restage_sdk::sql::{Found, Statement, Table, TableColumn, TableName};
 
 use crate::connected::{Connected, about, plain};
@@ -30,22 +30,19 @@ pub fn prepare(
     let Some(setting) = &settings.table else { return Ok(None) };
     let (dialect, action) = (database.dialect, settings.table_action.unwrap_or_default());
     let written = Written::new(setting, dialect)?;
-    let (name, mut statements) = match (written.find(database)?, action) {
-        (Found::Missing(_), TableAction::Append | TableAction::Truncate) => {
-            return Err(format!(
-                "`{}` has no table `{setting}`; table_action = \"create\" would make it",
-                settings.connection.0
-            ));
-        }
+    let found = written.find(database)?;
+    if let Found::Table(table) = &found {
+        refuse_action(database, table, action)?;
+    }
+    let (name, mut statements) = match (found, action) {
+        (Found::Missing(_), _) if !action.creates() => return Err(missing(settings, setting)),
         (Found::Missing(schema), _) => (written.for_new_table(dialect, schema), Vec::new()),
         (Found::Table(old), TableAction::Replace) => {
-            refuse_if_referred_to(&old, "replaced")?;
             let drop = plain(format!("DROP TABLE {}", dialect.table(&old.name)));
             (old.name, vec![drop])
         }
         (Found::Table(table), _) => {
             if action == TableAction::Truncate {
-                refuse_if_referred_to(&table, "emptied")?;
                 let truncate =
                     plain(format!("{} {}", dialect.truncate, dialect.table(&table.name)));
                 database.execute(&[truncate]).map_err(about(&shown(&table.name)))?;
@@ -55,12 +52,46 @@ pub fn prepare(
         }
     };
     let verb = if statements.is_empty() { "creates" } else { "replaces" };
-    let table = design(dialect, name, input, settings.keys.as_deref())?;
-    let (create, add_key) = create(dialect, &table, key_can_wait && dialect.adds_key_later);
-    statements.push(create);
-    database.execute(&statements).map_err(about(&shown(&table.name)))?;
-    database.inform(&format!("{verb} {}", shown(&table.name)));
+    let mut table = design(dialect, name, input, settings.keys.as_deref())?;
+    let (definition, add_key) = create(dialect, &table, key_can_wait && dialect.adds_key_later);
+    let subject = shown(&table.name);
+    statements.push(plain(format!("CREATE TABLE {} {definition}", dialect.table(&table.name))));
+    if dialect.creates_aside {
+        statements.iter().for_each(|statement| database.show(&statement.text));
+        table.name =
+            database.session.create_aside(&table.name, &definition).map_err(about(&subject))?;
+    } else {
+        database.execute(&statements).map_err(about(&subject))?;
+    }
+    database.inform(&format!("{verb} {subject}"));
     Ok(Some(Prepared { table, is_new: true, add_key }))
+}
+
+pub fn missing(settings: &Settings, table: &str) -> String {
+    format!(
+        "`{}` has no table `{table}`; table_action = \"create\" would make it",
+        settings.connection.0
+    )
+}
+
+/// Whether anything about a table that exists stands in the way of the action.
+pub fn refuse_action(database: &Connected, table: &Table, action: TableAction) -> Result<()> {
+    let (dialect, subject) = (database.dialect, shown(&table.name));
+    match action {
+        TableAction::Append | TableAction::Create => Ok(()),
+        TableAction::Truncate => refuse_if_referred_to(table, "emptied"),
+        TableAction::Replace if dialect.creates_aside && !table.loadable => {
+            Err(format!("{subject} is a view, which cannot be replaced"))
+        }
+        TableAction::Replace => refuse_if_referred_to(table, "replaced"),
+        TableAction::Fill => {
+            let any = format!("SELECT count(*) FROM {}", dialect.table(&table.name));
+            match database.value(&plain(any))?.text.as_deref() {
+                Some("0") => Ok(()),
+                count => Err(format!("{subject} holds rows already: {}", count.unwrap_or("some"))),
+            }
+        }
+    }
 }
 
 fn refuse_if_referred_to(table: &Table, verb: &str) -> Result<()> {
@@ -87,9 +118,19 @@ fn design(
         let native = field.native.as_ref().filter(|native| {
             native.dialect == dialect.name && is_only_a_type(&native.name, &dialect.syntax)
         });
+        let own_type = || match dialect.key_types.filter(|_| key.contains(&position)) {
+            Some((text, _))
+                if field.ty.is_text()
+                    && field.ty.max_length().is_none_or(|length| length > 255) =>
+            {
+                text.into()
+            }
+            Some((_, bytes)) if field.ty == DataType::Varbinary => bytes.into(),
+            _ => (dialect.type_name)(field),
+        };
         TableColumn {
             name: field.name.clone(),
-            native: native.map_or_else(|| (dialect.type_name)(field), |native| native.name.clone()),
+            native: native.map_or_else(own_type, |native| native.name.clone()),
             collation: None,
             nullable: field.nullable && (native.is_some() || !key.contains(&position)),
             generated: false,
@@ -127,8 +168,8 @@ pub fn definition(dialect: &Dialect, column: &TableColumn) -> String {
     format!("{}{}", definition.trim_end(), collation.unwrap_or_default())
 }
 
-/// The statement that makes the table, and one that adds its key if that is to wait.
-fn create(dialect: &Dialect, table: &Table, key_waits: bool) -> (Statement, Option<Statement>) {
+/// What follows the name in `CREATE TABLE`, and a statement that adds the key if that is to wait.
+fn create(dialect: &Dialect, table: &Table, key_waits: bool) -> (String, Option<Statement>) {
     let name = dialect.table(&table.name);
     let column = |column: &TableColumn| {
         definition(dialect, column) + if column.nullable { "" } else { " NOT NULL" }
@@ -138,5 +179,5 @@ fn create(dialect: &Dialect, table: &Table, key_waits: bool) -> (Statement, Opti
     let mut key = (!table.key.is_empty()).then(|| format!("PRIMARY KEY ({})", dialect.list(names)));
     parts.extend(key.take_if(|_| !key_waits));
     let add_key = key.map(|key| plain(format!("ALTER TABLE {name} ADD {key}")));
-    (plain(format!("CREATE TABLE {name} ({})", parts.join(", "))), add_key)
+    (format!("({})", parts.join(", ")), add_key)
 }

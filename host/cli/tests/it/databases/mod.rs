@@ -1,6 +1,10 @@
 //! The database stage and the sql activity, on real databases.
 
 mod connections;
+mod copying;
+mod mysql;
+mod odbc;
+mod pairs;
 mod reading;
 mod statements;
 mod tables;
@@ -11,13 +15,31 @@ mod writing;
 use crate::project::Project;
 use crate::servers::{Database, Postgres, Sqlite};
 
-/// Runs a test on an empty database of each kind, which is both `source` and `target`.
-fn on_each(test: impl Fn(&Project, &dyn Database)) {
-    let all: [Box<dyn Database>; 2] = [Box::new(Sqlite::new()), Box::new(Postgres::new())];
+/// An empty database behind each driver.
+fn every_kind() -> [Box<dyn Database>; 4] {
+    [
+        Box::new(Sqlite::new()),
+        Box::new(Postgres::new()),
+        Box::new(mysql::Mysql::new()),
+        Box::new(odbc::Odbc(Postgres::new())),
+    ]
+}
+
+/// Runs a test on each of these databases, which is both `source` and `target`.
+fn on(all: impl IntoIterator<Item = Box<dyn Database>>, test: impl Fn(&Project, &dyn Database)) {
     for database in all {
         println!("on {}", database.url());
         test(&Project::between(&*database, &*database), &*database);
     }
+}
+
+fn on_every_kind(test: impl Fn(&Project, &dyn Database)) {
+    on(every_kind(), test);
+}
+
+/// For a test whose SQL, or whose messages, SQLite and PostgreSQL share.
+fn on_each(test: impl Fn(&Project, &dyn Database)) {
+    on([Box::new(Sqlite::new()) as Box<dyn Database>, Box::new(Postgres::new())], test);
 }
 
 fn stage(name: &str, kind: &str, keys: &str) -> String {

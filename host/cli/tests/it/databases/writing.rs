@@ -27,7 +27,7 @@ fn row_by_row(mode: &str, mut table: Vec<Row>, rows: &[Row]) -> Vec<Row> {
 
 #[test]
 fn every_write_mode_gives_what_row_by_row_order_would() {
-    on_each(|project, database| {
+    on_every_kind(|project, database| {
         let mut random = fastrand::Rng::with_seed(1);
         let mut rows = |count| -> Vec<Row> {
             (0..count)
@@ -88,7 +88,7 @@ fn keys_are_matched_by_the_table_s_collation() {
 
 #[test]
 fn refused_rows_go_to_rejects_and_the_rest_go_in() {
-    on_each(|project, database| {
+    on_every_kind(|project, database| {
         let cell = |n: u32| match n {
             7 => "7,abcdef".into(),
             900 => "900,".into(),
@@ -114,10 +114,11 @@ fn refused_rows_go_to_rejects_and_the_rest_go_in() {
             let bad = project.lines("bad.csv");
             let ids: Vec<_> = bad[1..].iter().map(|line| line.split(',').next().unwrap()).collect();
             assert_eq!((bad[0].as_str(), ids.join(" ").as_str()), ("id,v,reject_reason", refused));
+            // MySQL has one state for every constraint.
+            let states =
+                if database.url().starts_with("mysql") { ["23000"; 2] } else { ["23502", "23514"] };
             assert!(
-                bad[1].contains("varchar(3)")
-                    && bad[2].contains("23502")
-                    && bad[3].contains("23514"),
+                bad[1].contains("(3)") && bad[2].contains(states[0]) && bad[3].contains(states[1]),
                 "{bad:?}"
             );
             assert_eq!(database.rows("SELECT count(*) FROM t"), ["2995"]);

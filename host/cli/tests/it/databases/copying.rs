@@ -1,0 +1,111 @@
+//! `restage copy` and `restage check --connect`.
+
+use super::*;
+use crate::project::{Done, RESTAGE};
+
+const TABLES: &str = r#"CREATE TABLE orders (id int PRIMARY KEY, zip text); INSERT INTO orders VALUES (1, '00501'), (2, '');
+    CREATE TABLE "Order#Lines" (n int); INSERT INTO "Order#Lines" VALUES (7); CREATE TABLE other (n int)"#;
+
+#[test]
+fn a_target_that_holds_rows_is_refused_unless_told() {
+    let (source, target, folder) = (Postgres::new(), Postgres::new(), Project::empty());
+    source.execute(TABLES);
+    let copy = |more: &[&str]| {
+        folder.call(&[&["copy", &source.url(), &target.url(), "--tables", "order*"], more].concat())
+    };
+    copy(&[]).exits(0);
+    copy(&[]).exits(2).says(&["orders", "holds rows", "--replace"]);
+    copy(&["--replace"]).exits(0);
+    folder.call(&["copy", &source.url(), &target.url(), "--tables", "*lines", "--append"]).exits(0);
+    assert_eq!(
+        target.rows(r#"SELECT count(*) FROM orders UNION ALL SELECT sum(n) FROM "Order#Lines""#),
+        ["2", "14"]
+    );
+    assert_eq!(target.rows("SELECT to_regclass('other')"), ["NULL"]);
+    copy(&["--tables", "ordres"]).exits(2).says(&["did you mean `orders`"]);
+}
+
+#[test]
+fn tables_go_to_files_and_back() {
+    let (source, folder) = (Postgres::new(), Project::empty());
+    source.execute(TABLES);
+    folder.call(&["copy", &source.url(), "out/"]).exits(0);
+    assert_eq!(
+        (folder.read("out/orders.csv").as_str(), folder.has("out/Order#Lines.csv")),
+        ("id,zip\n1,00501\n2,\"\"\n", true)
+    );
+    folder.call(&["copy", &source.url(), "out/"]).exits(2).says(&["orders.csv exists already"]);
+    folder.call(&["copy", &source.url(), "all.csv"]).exits(2).says(&["3 tables"]);
+    folder.call(&["copy", "out", "sqlite:back.db"]).exits(0);
+    folder.call(&["copy", "out/orders.csv", "back.db", "--as", "again"]).exits(0);
+    let zips = "SELECT group_concat(quote(zip)) FROM (SELECT zip FROM orders UNION ALL SELECT zip FROM again)";
+    assert_eq!(
+        folder.database("back").query_row(zips, [], |row| row.get::<_, String>(0)).unwrap(),
+        "'00501','','00501',''"
+    );
+}
+
+#[test]
+fn a_saved_copy_holds_no_password_and_refuses_as_the_command_does() {
+    let (source, folder) = (Postgres::new(), Project::empty());
+    source.execute(TABLES);
+    let url = source.url().replace("test@", "test:hunter2@");
+    folder.call(&["copy", &url, "sqlite:to.db", "--save", "saved"]).exits(0);
+    assert!(!folder.has("to.db") && !folder.read("saved/restage.toml").contains("hunter2"));
+    let run = || {
+        Done::of(
+            folder
+                .program(RESTAGE)
+                .args(["run", "copy", "--project", "saved"])
+                .env("RESTAGE_SECRET_SOURCE", &url),
+        )
+    };
+    run().exits(0);
+    run().exits(1).says(&["holds rows"]);
+}
+
+#[test]
+fn check_connect_finds_missing_tables_and_columns_and_changes_nothing() {
+    on_every_kind(|project, database| {
+        database.execute("CREATE TABLE t (id int, total int); CREATE TABLE narrow (id int); INSERT INTO narrow VALUES (1)");
+        let into = |table: &str| {
+            from_database("table = 't'")
+                + &into_database("dst", &format!("table = '{table}'\ntable_action = 'truncate'"))
+        };
+        project.job(
+            "fine",
+            from_database("table = 'narrow'")
+                + &into_database("dst", &format!("table = 't'\n{REPLACE}")),
+        );
+        assert!(
+            project
+                .call(&["check", "--connect"])
+                .exits(0)
+                .stdout
+                .contains("connection `source` works")
+        );
+        project.job("wide", into("narrow"));
+        project.job("lost", into("gone"));
+        project.job(
+            "typo",
+            from_database("table = 't'")
+                + &stage("x", "transformer", "input = 'src'\ncolumns = ['n = totl']"),
+        );
+        project.call(&["check"]).exits(0);
+        project.call(&["check", "--connect"]).exits(2).says(&[
+            "has no column `total`",
+            "has no table `gone`",
+            "did you mean `total`",
+        ]);
+        assert_eq!(
+            database.rows("SELECT count(*) FROM narrow UNION ALL SELECT count(total) FROM t"),
+            ["1", "0"]
+        );
+    });
+    let project = Project::empty();
+    project.connect(
+        &Postgres::new().url().replace("/test", "/missing").replace("//missing", "//test"),
+        "sqlite:new.db",
+    );
+    project.call(&["check", "--connect"]).exits(2).says(&["connection `source`", "does not exist"]);
+}

@@ -1,0 +1,194 @@
+//! Any database that has an ODBC driver.
+
+mod api;
+mod buffer;
+mod catalog;
+mod connection;
+mod handle;
+mod statement;
+mod vendor;
+mod write;
+
+use std::sync::Arc;
+
+use restage_data::{DataType, Field};
+
+use crate::database::Driver;
+use crate::remote::{Answer, Remote, Tell};
+use crate::{
+    Access, Encoder, Fetched, Found, Identity, Interrupt, Load, Packet, Result, Session, Statement,
+    TableName,
+};
+use connection::Connection;
+use statement::Prepared;
+
+/// The keys of a connection string that say where it leads. Any other may be a secret.
+const PLACE: [&str; 9] =
+    ["dsn", "server", "servername", "host", "hostname", "port", "database", "dbq", "dbalias"];
+
+pub(crate) struct ConnectionString(String);
+
+impl ConnectionString {
+    /// A lone word is the name of a data source.
+    pub fn new(text: &str, password: Option<&str>) -> ConnectionString {
+        let text = if text.contains('=') {
+            text.trim_end_matches(';').into()
+        } else {
+            format!("DSN={text}")
+        };
+        ConnectionString(password.map_or(text.clone(), |password| {
+            format!("{text};PWD={{{}}}", password.replace('}', "}}"))
+        }))
+    }
+}
+
+impl Driver for ConnectionString {
+    fn connect(&self, _: Access, interrupt: &Interrupt) -> Result<Box<dyn Session>> {
+        let text = self.0.clone();
+        let mut remote = Remote::start(interrupt, move || Connection::open(&text))?;
+        let (dialect, identity) =
+            remote.call(|connection| Ok((connection.vendor.dialect, connection.identity())))?;
+        // A driver may not tell two servers on one host apart.
+        let identity =
+            Identity { database: format!("{} {}", self.place(), identity.database), ..identity };
+        Ok(Box::new(Odbc { remote, dialect, identity, unstarted: None }))
+    }
+
+    fn place(&self) -> String {
+        let mut in_braces = false;
+        let pairs = self.0.split(|letter| {
+            in_braces = letter == '{' || in_braces && letter != '}';
+            letter == ';' && !in_braces
+        });
+        let pairs = pairs.filter(|pair| {
+            pair.split_once('=')
+                .is_some_and(|(key, _)| PLACE.contains(&key.trim().to_ascii_lowercase().as_str()))
+        });
+        format!("odbc:{}", pairs.collect::<Vec<_>>().join(";"))
+    }
+}
+
+struct Odbc {
+    remote: Remote<Connection>,
+    dialect: &'static str,
+    identity: Identity,
+    /// A query that has only been prepared, since another may take its place.
+    unstarted: Option<Statement>,
+}
+
+fn fields(connection: &Connection, statement: &Prepared) -> Result<Vec<Field>> {
+    let field =
+        |column: vendor::Described| Field::new(&column.name, column.data_type(connection.vendor));
+    Ok(statement.describe()?.into_iter().map(field).collect())
+}
+
+fn run(connection: &mut Connection, statement: &Statement, tell: Tell) -> Result<()> {
+    let running = Prepared::run(connection, statement)?;
+    if tell(Answer::Fields(fields(connection, &running)?)) {
+        running.fetch(connection, |rows| tell(Answer::Rows(Box::new(rows))))?;
+    }
+    running.finish()
+}
+
+impl Session for Odbc {
+    fn dialect(&self) -> &'static str {
+        self.dialect
+    }
+
+    fn identity(&self) -> Identity {
+        self.identity.clone()
+    }
+
+    fn describe(&mut self, name: &TableName) -> Result<Found> {
+        let name = name.clone();
+        self.remote.call(move |connection| catalog::describe(connection, &name))
+    }
+
+    fn execute(&mut self, statements: &[Statement]) -> Result<()> {
+        let statements = statements.to_vec();
+        self.remote.call(move |connection| {
+            statements.iter().try_for_each(|statement| connection.execute(statement))
+        })
+    }
+
+    fn query(&mut self, statement: &Statement) -> Result<Vec<Field>> {
+        let (text, statement) = (statement.text.clone(), statement.clone());
+        self.unstarted = None;
+        // Not every driver can describe other statements without running them.
+        if text.starts_with("SELECT * FROM") && statement.values.is_empty() {
+            self.unstarted = Some(statement);
+            return self
+                .remote
+                .call(move |connection| fields(connection, &Prepared::new(connection, &text)?));
+        }
+        self.remote.stream(move |connection, tell| run(connection, &statement, tell))?;
+        self.remote.fields()
+    }
+
+    fn fetch(&mut self, types: &[DataType]) -> Result<Option<Box<dyn Fetched>>> {
+        if let Some(statement) = self.unstarted.take() {
+            self.remote.stream(move |connection, tell| run(connection, &statement, tell))?;
+        }
+        self.remote.rows(types)
+    }
+
+    fn start_load(&mut self, load: &Load) -> Result<Arc<dyn Encoder>> {
+        let load = load.clone();
+        Ok(Arc::new(self.remote.call(move |connection| write::start(connection, &load))?))
+    }
+
+    fn send(&mut self, packet: Packet) -> Result<()> {
+        self.remote.call(move |connection| write::send(connection, &packet))
+    }
+
+    fn finish_load(&mut self) -> Result<()> {
+        self.remote.call(|connection| Ok(drop(connection.loading.take())))
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.remote.call(Connection::begin)
+    }
+
+    fn prepare(&mut self, _: &str) -> Result<String> {
+        self.remote.call(Connection::prepare)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.remote.call(|connection| connection.end(true))
+    }
+
+    fn committed(&mut self, receipt: &str) -> Result<bool> {
+        let receipt = receipt.to_owned();
+        self.remote.call(move |connection| connection.committed(&receipt))
+    }
+
+    fn recycle(&mut self) -> bool {
+        self.unstarted = None;
+        self.remote.is_idle()
+            && self.remote.call(|connection| Ok(connection.is_clean())) == Ok(true)
+    }
+
+    fn revive(&mut self, interrupt: &Interrupt) -> bool {
+        self.remote.interrupt = interrupt.clone();
+        self.remote
+            .call(|connection| {
+                connection.vendor.current_schema.map_or(Ok(()), |sql| connection.run(sql))
+            })
+            .is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_shows_no_password() {
+        let text = ConnectionString::new(
+            "Driver={x;y};Server=db;Pwd={a;port=1};UID=etl;Database=shop;",
+            Some("b}c"),
+        );
+        assert_eq!(text.place(), "odbc:Server=db;Database=shop");
+        assert!(text.0.ends_with("shop;PWD={b}}c}"));
+    }
+}
