@@ -4,6 +4,7 @@ mod project;
 mod servers;
 
 mod databases;
+mod command_stage;
 mod docs;
 mod dsjob;
 mod engine;
@@ -20,5 +21,8 @@ mod restart;
 mod sequences;
 mod stages;
 mod stored;
+mod relational;
+mod file_formats;
+mod files;
 mod transformer;
 mod values;
