@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct Dialect {
     /// Empty if a record is one field.
     pub delimiter: Vec<u8>,
+    /// A blank after a delimiter is no part of the next field.
+    pub spaced: bool,
     pub quote: Option<u8>,
     /// Within quotes, makes the next quote or escape plain text.
     pub escape: Option<u8>,
@@ -84,6 +86,7 @@ impl Marks {
         let quote = bytes(&self.quote, "\"").first().copied();
         Dialect {
             delimiter: bytes(&self.delimiter, ","),
+            spaced: false,
             quote,
             escape: bytes(&self.escape, "")
                 .first()

@@ -12,8 +12,8 @@ pub struct Delimited {
     pub dialect: Dialect,
     /// How many fields each record has.
     pub width: usize,
-    /// A record with this text is the header again, as in files that were joined.
-    pub header: Option<Vec<u8>>,
+    /// A record with these values is the header again, as in files that were joined.
+    pub header: Option<Vec<String>>,
 }
 
 impl Records for Delimited {
@@ -27,7 +27,7 @@ impl Records for Delimited {
         let mut record = Record::default();
         let mut next_record = |at: usize| {
             record.read(&block[at..], &self.dialect, false)?;
-            self.fault(&record).is_none().then_some(at + record.extent.1)
+            (record.fault.is_none() && record.fields.len() == self.width).then_some(at + record.extent.1)
         };
         lines.find(|line| next_record(*line).and_then(&mut next_record).is_some()).unwrap_or(first)
     }
@@ -37,7 +37,7 @@ impl Records for Delimited {
         let mut grid = scanned.unwrap_or_else(|| self.cut_plainly(text, last));
         if let Some(header) = &self.header {
             let reason = "it repeats the header, as where files were joined; read them with a pattern in `path` instead";
-            grid.refuse_records(header, reason);
+            grid.refuse_rows(header, reason);
         }
         grid
     }
@@ -62,21 +62,32 @@ impl Delimited {
                     grid.copy(field.range.clone());
                 }
             }
-            grid.end_record(record.extent, record.lines, self.fault(&record));
+            grid.end_record(record.extent, record.lines, self.fault(&record, text));
         }
         grid.finish()
     }
 
-    fn fault(&self, record: &Record) -> Option<String> {
-        let count = record.fields.len();
-        match record.fault {
-            Some(fault) => Some(format!("in field {}, {fault}", count + 1)),
-            None if count == self.width => None,
-            None => Some(format!(
-                "the record has {count} field{}, not {}",
-                if count == 1 { "" } else { "s" },
-                self.width
-            )),
+    fn fault(&self, record: &Record, text: &[u8]) -> Option<String> {
+        let (count, width) = (record.fields.len(), self.width);
+        if let Some(fault) = record.fault {
+            return Some(format!("in field {}, {fault}", count + 1));
+        }
+        (count != width).then(|| {
+            let plural = if count == 1 { "" } else { "s" };
+            let help = self.likely_cause(&text[..record.extent.0]);
+            format!("the record has {count} field{plural}, not {width}{help}")
+        })
+    }
+
+    fn likely_cause(&self, record: &[u8]) -> &'static str {
+        let holds = |first: &[u8], then: u8| memchr::memmem::find(record, &[first, &[then]].concat()).is_some();
+        match self.dialect.quote {
+            _ if self.width == 1 => "; is `delimiter` right, and the first line no title?",
+            Some(quote) if self.dialect.escape.is_none() && holds(b"\\", quote) => {
+                "; if a backslash escapes quotes, set escape = '\\'"
+            }
+            Some(b'"') if holds(&self.dialect.delimiter, b'\'') => "; if fields are in single quotes, set `quote`",
+            _ => "",
         }
     }
 }

@@ -76,14 +76,17 @@ impl<'a> Grid<'a> {
         record.strip_suffix(b"\r").filter(|_| self.wrapping.returns).unwrap_or(record)
     }
 
-    /// Makes a fault of each row that has this text.
-    pub(super) fn refuse_records(&mut self, text: &[u8], reason: &str) {
-        for row in 0..self.rows {
-            let record = self.record(row);
-            if record.first() == text.first() && record == text {
-                self.faults.push(BadValue { row: row as u32, reason: reason.into() });
-            }
-        }
+    /// Makes a fault of each row that has these values.
+    pub(super) fn refuse_rows(&mut self, values: &[String], reason: &str) {
+        let has = |row: usize, (place, value): (usize, &String)| {
+            self.cells(place).value(row).unwrap_or_default() == value.as_bytes()
+        };
+        let (first, length) = (self.cells(0), values[0].len());
+        let rows = (0..self.rows)
+            .filter(|row| first.get(*row).map_or(0, |cell| cell.end - cell.start) == length)
+            .filter(|row| values.iter().enumerate().all(|value| has(*row, value)));
+        let faults: Vec<_> = rows.map(|row| BadValue { row: row as u32, reason: reason.into() }).collect();
+        self.faults.extend(faults);
     }
 
     pub(super) fn line(&self, row: usize) -> u32 {

@@ -108,7 +108,7 @@ impl Header {
                 format!("both {a} and {b} cut the records; set `delimiter`"),
             ));
         }
-        let Some((_, best)) = ranked.into_iter().next() else {
+        let Some((_, mut best)) = ranked.into_iter().next() else {
             return match sample.is_all() {
                 true => Ok(None),
                 false => Err(sample.error(
@@ -117,18 +117,21 @@ impl Header {
                 )),
             };
         };
-        // As people type it: a blank after every delimiter.
-        let spaced = cut([&best.dialect.delimiter[..], b" "].concat())
-            .map(|(_, header)| header)
-            .filter(|spaced| {
-                let (agreeing, seen) = spaced.agreeing;
-                marks.delimiter.is_none()
-                    && spaced.names == best.names
-                    && best.names.len() > 1
-                    && agreeing == seen
-                    && seen > 0
+        best.dialect.spaced = marks.delimiter.is_none() && best.is_spaced(sample);
+        Ok(Some(best))
+    }
+
+    /// Whether a blank follows every delimiter, as people type them.
+    fn is_spaced(&self, sample: &Sample) -> bool {
+        let is_spaced = |line: &Line| {
+            let mut later = line.record.fields.iter().skip(1).map(|field| {
+                let at = field.range.start - 2 * usize::from(field.quoted);
+                line.text(sample).get(at) == Some(&b' ') || line.start > self.line.start && (field.quoted || field.range.is_empty())
             });
-        Ok(Some(spaced.unwrap_or(best)))
+            later.all(|is_spaced| is_spaced)
+        };
+        let mut rows = lines(sample, &self.dialect).skip(self.titles.len() + 1).take(ROWS_SEEN);
+        self.names.len() > 1 && self.agreeing.1 > 0 && is_spaced(&self.line) && rows.all(|row| is_spaced(&row))
     }
 
     /// The likeliest header in one dialect, and how many of the listed columns it accounts for.
@@ -191,7 +194,7 @@ impl Header {
             if self.heading == Heading::Names || open { self.names.len() } else { places.len() };
         // With fewer columns, a row might hold the header's words by chance.
         let header =
-            (self.heading == Heading::Names && width > 2).then(|| self.line.text(sample).to_vec());
+            (self.heading == Heading::Names && width > 2).then(|| self.line.names(sample, &self.dialect));
         if self.heading != Heading::Absent {
             sample.advance(
                 self.line.start + self.line.record.extent.1,

@@ -12,8 +12,8 @@ pub fn scan<'a>(
     width: usize,
     starts: &mut Vec<u32>,
 ) -> Option<Grid<'a>> {
-    let (&[line_end], &([] | [_]), None) =
-        (&dialect.line_end.bytes[..], &dialect.delimiter[..], dialect.escape)
+    let (&[line_end], &([] | [_]), None, false) =
+        (&dialect.line_end.bytes[..], &dialect.delimiter[..], dialect.escape, dialect.spaced)
     else {
         return None;
     };
