@@ -5,7 +5,7 @@
 
 mod columns;
 mod dialect;
-mod pen;
+pub mod pen;
 pub mod read;
 mod simd;
 pub mod spelling;

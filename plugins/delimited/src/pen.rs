@@ -16,7 +16,11 @@ pub struct Pen<'a> {
 impl<'a> Pen<'a> {
     /// `paper` needs room for all that will be written, and [`SLACK`].
     pub fn new(paper: &'a mut [u8]) -> Pen<'a> {
-        Pen { paper, at: 0 }
+        Pen::at(paper, 0)
+    }
+
+    pub fn at(paper: &'a mut [u8], at: usize) -> Pen<'a> {
+        Pen { paper, at }
     }
 
     #[inline(always)]
@@ -50,14 +54,19 @@ impl<'a> Pen<'a> {
 
     #[inline(always)]
     pub fn slice(&mut self, bytes: &[u8]) {
-        self.paper[self.at..self.at + bytes.len()].copy_from_slice(bytes);
+        let target = &mut self.paper[self.at..][..bytes.len()];
         self.at += bytes.len();
+        match bytes.len() {
+            8..16 => copy_ends::<8>(bytes, target),
+            16..=32 => copy_ends::<16>(bytes, target),
+            _ => target.copy_from_slice(bytes),
+        }
     }
 
     /// Writes a piece of a longer buffer, which is faster than [`Pen::slice`].
     #[inline(always)]
     pub fn copy(&mut self, from: &[u8], start: usize, length: usize) {
-        match array::<SLACK>(from, start) {
+        match array::<_, SLACK>(from, start) {
             Some(source) if length <= SLACK => {
                 let (source, target) =
                     (source.as_chunks().0, self.room::<SLACK>().as_chunks_mut().0);
@@ -66,7 +75,10 @@ impl<'a> Pen<'a> {
                 }
                 self.at += length;
             }
-            _ => self.slice(&from[start..start + length]),
+            _ => {
+                self.paper[self.at..][..length].copy_from_slice(&from[start..][..length]);
+                self.at += length;
+            }
         }
     }
 
@@ -103,6 +115,14 @@ impl<'a> Pen<'a> {
     }
 }
 
+/// Copies from `N` to twice `N` bytes as two pieces that may overlap.
+#[inline(always)]
+fn copy_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+    let last = from.len() - N;
+    to[..N].copy_from_slice(&from[..N]);
+    to[last..][..N].copy_from_slice(&from[last..][..N]);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -112,12 +132,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let from: Vec<u8> = (0..200).map(|_| random.u8(0..30)).collect();
         for _ in 0..2_000 {
-            let (mut paper, mut plain) = (vec![0; 140 + SLACK], Vec::<u8>::new());
+            let (mut paper, mut plain) = (vec![0; 210 + SLACK], Vec::<u8>::new());
             let mut pen = Pen::new(&mut paper);
             let start = random.usize(0..=from.len());
             let piece = &from[start..from.len().min(start + random.usize(0..70))];
             pen.copy(&from, start, piece.len());
-            plain.extend(piece);
+            pen.slice(piece);
+            plain.extend(piece.repeat(2));
             let stop = piece.iter().position(|byte| *byte == 0);
             let length = stop.map_or(piece.len(), |stop| stop + 1);
             assert_eq!(

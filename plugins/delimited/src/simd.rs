@@ -75,6 +75,15 @@ impl Window {
     }
 }
 
+/// A loop of four turns, written out.
+#[inline(always)]
+pub fn four_times(mut turn: impl FnMut(usize)) {
+    turn(0);
+    turn(1);
+    turn(2);
+    turn(3);
+}
+
 /// The bytes in whole windows, and the rest filled up with `padding`.
 #[inline(always)]
 pub fn windows(bytes: &[u8], padding: u8) -> (&[[u8; 64]], [u8; 64]) {
@@ -84,12 +93,12 @@ pub fn windows(bytes: &[u8], padding: u8) -> (&[[u8; 64]], [u8; 64]) {
     (whole, last)
 }
 
-/// The `N` bytes at a position, if there are so many.
+/// The `N` items at a position, if there are so many. Slicing would take two comparisons.
 #[inline(always)]
-pub fn array<const N: usize>(bytes: &[u8], at: usize) -> Option<&[u8; N]> {
-    if at < bytes.len().saturating_sub(N - 1) {
-        // SAFETY: `at + N` is at most the length, and an array of bytes needs no alignment.
-        Some(unsafe { &*bytes.as_ptr().add(at).cast() })
+pub fn array<T, const N: usize>(items: &[T], at: usize) -> Option<&[T; N]> {
+    if at < items.len().saturating_sub(N - 1) {
+        // SAFETY: `at + N` is at most the length, and an array is aligned as its items are.
+        Some(unsafe { &*items.as_ptr().add(at).cast() })
     } else {
         None
     }

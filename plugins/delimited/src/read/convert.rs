@@ -8,6 +8,7 @@ use restage_sdk::data::{BadValue, Column, DataType, Decimal, Value, Values, Varl
 use super::grid::{Cell, Cells};
 use super::{Grid, quick};
 use crate::pen::{Pen, SLACK};
+use crate::simd::four_times;
 use crate::spelling::{Format, Point, Spelling};
 
 const NULL: u8 = 1;
@@ -29,6 +30,7 @@ impl<'a> Strip<'a> {
     /// The column, with NULL for each bad value. `paper` is a buffer to reuse.
     pub fn convert(mut self, spelling: Spelling, paper: &mut Vec<u8>) -> (Column, Vec<BadValue>) {
         let mut bad = Vec::new();
+        self.doubt_null_texts();
         let values = match self.quickly(spelling, paper) {
             Some(mut values) => {
                 self.settle_doubts(spelling, &mut bad, |row, value| set(&mut values, row, value));
@@ -45,6 +47,15 @@ impl<'a> Strip<'a> {
             self.marks.clear();
         }
         (Column { nulls: self.marks, values }, bad)
+    }
+
+    /// The tight loops know no other NULL than the empty cell.
+    fn doubt_null_texts(&mut self) {
+        for (cells, marks) in self.parts().filter(|(cells, _)| !cells.wrapping.null.is_empty()) {
+            for (row, mark) in marks.iter_mut().enumerate() {
+                *mark = if cells.is_null(row) { DOUBT } else { 0 };
+            }
+        }
     }
 
     fn marked(&self) -> u8 {
@@ -115,10 +126,7 @@ impl<'a> Strip<'a> {
                         .fill(|text, start, end| decimal.read_wide(text, start, end, precision));
                     return Some(Values::Wide(wide.into_iter().collect()));
                 }
-                self.fill(
-                    #[inline(always)]
-                    move |text, start, end| decimal.read(text, start, end),
-                )
+                self.numbers(decimal, #[inline(always)] move |text, start, end| decimal.read(text, start, end))
             }
             (DataType::Boolean, _) => {
                 self.fill(|text, start, end| quick::boolean(&text[start..end]))
@@ -129,23 +137,50 @@ impl<'a> Strip<'a> {
             (DataType::Timestamptz, _) => self.fill(quick::timestamptz),
             (integer, _) => {
                 let most = integer.integer_range()?.1 as u64;
-                self.fill(
-                    #[inline(always)]
-                    move |text, start, end| quick::integer(text, start, end, most),
-                )
+                let whole = quick::Decimal { scale: 0, point, most };
+self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(text, start, end, most))
             }
         };
         Some(Values::Int(ints))
     }
 
-    fn fill<T: Clone + Default>(
-        &mut self,
-        read: impl Fn(&[u8], usize, usize) -> Option<T> + Copy,
-    ) -> Vec<T> {
+    /// `read` takes any number of the type. Most columns hardly need it.
+    fn numbers(&mut self, decimal: quick::Decimal, read: impl Read<i64>) -> Vec<i64> {
+        match self.usual_number(decimal) {
+            Some(short) if short.is_whole() => {
+                self.fill_twice(#[inline(always)] move |text, start, end| short.read::<true>(text, start, end), &read)
+            }
+            Some(short) => {
+                self.fill_twice(#[inline(always)] move |text, start, end| short.read::<false>(text, start, end), &read)
+            }
+            None => self.fill(read),
+        }
+    }
+
+    fn usual_number(&self, decimal: quick::Decimal) -> Option<quick::Short> {
+        let grid = self.grids.iter().max_by_key(|grid| grid.rows)?;
+        let cells = grid.cells(self.place);
+        let mut first = (0..grid.rows.min(12)).filter_map(|row| cells.get(row)).peekable();
+        let short = first.peek().and_then(|cell| quick::Short::like(&cells.text[cell.start..cell.end], decimal))?;
+        let misses = first.filter(|cell| short.read::<false>(cells.text, cell.start, cell.end).is_none());
+        (misses.count() <= 3).then_some(short)
+    }
+
+    fn fill<T: Clone + Default>(&mut self, read: impl Read<T>) -> Vec<T> {
+        self.fill_twice(read, &read)
+    }
+
+    /// Tries `usual` on every cell, and `other` on those that are left.
+    fn fill_twice<T: Clone + Default>(&mut self, usual: impl Read<T>, other: &dyn Fn(&[u8], usize, usize) -> Option<T>) -> Vec<T> {
         let mut values = vec![T::default(); self.marks.len()];
         let mut rest = &mut values[..];
         for (cells, marks) in self.parts() {
-            fill(cells, rest.split_off_mut(..marks.len()).unwrap_or_default(), marks, read);
+            let values = rest.split_off_mut(..marks.len()).unwrap_or_default();
+            match (0..marks.len()).find_map(|row| cells.get(row)) {
+                Some(Cell { quoted: true, .. }) => fill::<T, true>(cells, values, marks, usual),
+                _ => fill::<T, false>(cells, values, marks, usual),
+            }
+            fill_doubts(cells, values, marks, other);
         }
         values
     }
@@ -154,65 +189,84 @@ impl<'a> Strip<'a> {
         let room = self.grids.iter().map(|grid| grid.text.len()).sum::<usize>() + SLACK;
         paper.resize(room.max(paper.len()), 0);
         let mut offsets = vec![0; self.marks.len() + 1];
-        let (mut rest, mut pen) = (&mut offsets[1..], Pen::new(paper));
+        let (mut rest, mut length) = (&mut offsets[1..], 0);
         for (cells, marks) in self.parts() {
             let ends = rest.split_off_mut(..marks.len()).unwrap_or_default();
-            pen = gather(cells, pen, ends, marks, most.unwrap_or(u32::MAX) as usize);
+            let gather = if cells.wrapping.doubled { gather::<true> } else { gather::<false> };
+length = gather(cells, (paper, length), ends, marks, most.unwrap_or(u32::MAX) as usize);
         }
-        let length = pen.written();
         let strings = Varlen { offsets, bytes: paper[..length].to_vec() };
         strings.is_text().then_some(strings)
     }
 }
 
+/// Gives the value at these bytes of a text, if it is sure of it.
+trait Read<T>: Fn(&[u8], usize, usize) -> Option<T> + Copy {}
+
+impl<T, F: Fn(&[u8], usize, usize) -> Option<T> + Copy> Read<T> for F {}
+
+/// Takes four rows a turn, since each turn of a loop also asks whether the job was cancelled.
 #[inline(never)]
-fn fill<T>(
-    cells: Cells,
-    values: &mut [T],
-    marks: &mut [u8],
-    read: impl Fn(&[u8], usize, usize) -> Option<T>,
-) {
-    for (row, (value, mark)) in values.iter_mut().zip(marks).enumerate() {
-        match cells.get(row) {
-            Some(cell) => match read(cells.text, cell.start, cell.end) {
-                Some(read) => *value = read,
-                None => *mark = if cell.start == cell.end { NULL } else { DOUBT },
-            },
-            None => *mark = NULL,
-        }
+fn fill<T, const QUOTED: bool>(cells: Cells, values: &mut [T], marks: &mut [u8], read: impl Read<T>) {
+    let (groups, _) = values.as_chunks_mut::<4>();
+    let (group_marks, rest) = marks.as_chunks_mut::<4>();
+    rest.fill(DOUBT);
+    let quote = cells.quote();
+    for (group, (values, marks)) in groups.iter_mut().zip(group_marks).enumerate() {
+        four_times(#[inline(always)] |n| {
+            let (start, end) = cells.span(4 * group + n);
+            let value = match QUOTED {
+                false => read(cells.text, start, end),
+                true if u32::from(cells.text[start]) == quote => read(cells.text, start + 1, end - 1),
+                true => None,
+            };
+            match value {
+                Some(value) => values[n] = value,
+                None => marks[n] = if start == end { NULL } else { DOUBT },
+            }
+        });
     }
 }
 
-/// Copies text values end to end, and doubts those of more than `most` bytes.
 #[inline(never)]
-fn gather<'p>(
-    cells: Cells,
-    mut pen: Pen<'p>,
-    ends: &mut [u32],
-    marks: &mut [u8],
-    most: usize,
-) -> Pen<'p> {
-    let doubled = cells.wrapping.quote.filter(|_| cells.wrapping.doubled);
+fn fill_doubts<T: Default>(cells: Cells, values: &mut [T], marks: &mut [u8], read: &dyn Fn(&[u8], usize, usize) -> Option<T>) {
+    let mut row = 0;
+    while let Some(skipped) = memchr::memchr(DOUBT, &marks[row..]) {
+        row += skipped;
+        (values[row], marks[row]) = match cells.get(row).filter(|cell| cell.start < cell.end) {
+            Some(cell) => read(cells.text, cell.start, cell.end).map_or((T::default(), DOUBT), |value| (value, 0)),
+            None => (T::default(), NULL),
+        };
+        row += 1;
+    }
+}
+
+/// Copies text values end to end, doubts those of more than `most` bytes, and returns their end.
+#[inline(never)]
+fn gather<const DOUBLED: bool>(cells: Cells, (paper, at): (&mut [u8], usize), ends: &mut [u32], marks: &mut [u8], most: usize) -> usize {
+let mut pen = Pen::at(paper, at);
+    let (quote, empty) = (cells.quote(), if cells.wrapping.null.is_empty() { NULL } else { 0 });
     for (row, (offset, mark)) in ends.iter_mut().zip(marks).enumerate() {
-        match cells.get(row) {
-            Some(Cell { mut start, end, quoted }) => {
-                if end - start > most {
-                    *mark = DOUBT;
-                }
-                match doubled {
-                    Some(quote) if quoted => {
-                        while let Some(length) = pen.copy_through(cells.text, start, end, quote) {
-                            start += length + 1;
-                        }
-                    }
-                    _ => pen.copy(cells.text, start, end - start),
-                }
+        let (mut start, mut end) = cells.span(row);
+        if start == end {
+            *mark = empty;
+        } else if *mark == 0 {
+            let quoted = u32::from(cells.text[start]) == quote;
+            (start, end) = (start + usize::from(quoted), end - usize::from(quoted));
+            if end - start > most {
+                *mark = DOUBT;
             }
-            None => *mark = NULL,
+            if DOUBLED && quoted {
+                while let Some(length) = pen.copy_through(cells.text, start, end, quote as u8) {
+                    start += length + 1;
+                }
+            } else {
+                pen.copy(cells.text, start, end - start);
+            }
         }
         *offset = pen.written() as u32;
     }
-    pen
+    pen.written()
 }
 
 /// Text is in its place already.

@@ -5,6 +5,8 @@ use std::ops::Range;
 
 use restage_sdk::data::BadValue;
 
+use crate::simd::array;
+
 pub struct Grid<'a> {
     /// The whole records at the start of the text that was scanned.
     pub(super) source: &'a [u8],
@@ -31,7 +33,7 @@ pub(super) struct Wrapping<'a> {
     pub quote: Option<u8>,
     /// Some quoted values hold doubled quotes.
     pub doubled: bool,
-    /// Some rows end in a carriage return.
+    /// Every row ends in a carriage return.
     pub returns: bool,
     /// An unquoted cell with this text is NULL.
     pub null: &'a [u8],
@@ -50,23 +52,24 @@ pub(super) struct Cell {
 pub(super) struct Cells<'a> {
     pub text: &'a [u8],
     pub wrapping: Wrapping<'a>,
+    /// The bytes from the end of one of these cells to the start of the next in the text.
+    gap: usize,
     starts: &'a [u32],
     width: usize,
 }
 
 impl<'a> Grid<'a> {
     pub(super) fn cells(&self, position: usize) -> Cells<'_> {
-        let returns = self.wrapping.returns && position + 1 == self.width;
         Cells {
             text: &self.text,
-            wrapping: Wrapping { returns, ..self.wrapping },
+            wrapping: self.wrapping,
+            gap: 1 + usize::from(self.wrapping.returns && position + 1 == self.width),
             starts: self.starts.get(position..).unwrap_or_default(),
             width: self.width,
         }
     }
 
     /// A row as it was read, without its line end.
-    #[inline]
     pub(super) fn record(&self, row: usize) -> &'a [u8] {
         if let Some(range) = self.records.get(row) {
             return &self.source[range.start as usize..range.end as usize];
@@ -82,8 +85,13 @@ impl<'a> Grid<'a> {
             self.cells(place).value(row).unwrap_or_default() == value.as_bytes()
         };
         let (first, length) = (self.cells(0), values[0].len());
+        let opening = values[0].bytes().next();
         let rows = (0..self.rows)
-            .filter(|row| first.get(*row).map_or(0, |cell| cell.end - cell.start) == length)
+            .filter(|row| {
+                let (start, end) = first.span(*row);
+                let opens = |at: usize| opening.is_none() || first.text.get(at).copied() == opening;
+                opens(start) && end - start == length || opens(start + 1) && end - start == length + 2
+            })
             .filter(|row| values.iter().enumerate().all(|value| has(*row, value)));
         let faults: Vec<_> = rows.map(|row| BadValue { row: row as u32, reason: reason.into() }).collect();
         self.faults.extend(faults);
@@ -95,19 +103,30 @@ impl<'a> Grid<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// Where a cell starts and ends, quotes and all.
+    #[inline(always)]
+    pub fn span(&self, row: usize) -> (usize, usize) {
+        let [start, next] = array(self.starts, row * self.width).expect("the grid has this row");
+        (*start as usize, *next as usize - self.gap)
+    }
+
+    /// The quote, or else a number that no byte equals.
+    #[inline(always)]
+    pub fn quote(&self) -> u32 {
+        self.wrapping.quote.map_or(u32::MAX, u32::from)
+    }
+
+    #[inline(always)]
+    pub fn is_null(&self, row: usize) -> bool {
+        let ((start, end), null) = (self.span(row), self.wrapping.null);
+        end - start == null.len() && self.text[start..end].iter().eq(null)
+    }
+
     /// Nothing if the cell is NULL.
     #[inline(always)]
     pub fn get(&self, row: usize) -> Option<Cell> {
-        let at = row * self.width;
-        let (mut end, start) = (self.starts[at + 1] as usize - 1, self.starts[at] as usize);
-        let Wrapping { quote, returns, null, .. } = self.wrapping;
-        if returns && end > start && self.text[end - 1] == b'\r' {
-            end -= 1;
-        }
-        if end - start == null.len() && (null.is_empty() || self.text[start..end].iter().eq(null)) {
-            return None;
-        }
-        let quoted = u32::from(self.text[start]) == quote.map_or(u32::MAX, u32::from);
+        let (start, end) = Some(self.span(row)).filter(|_| !self.is_null(row))?;
+        let quoted = u32::from(self.text[start]) == self.quote();
         Some(Cell { start: start + usize::from(quoted), end: end - usize::from(quoted), quoted })
     }
 

@@ -83,6 +83,58 @@ pub fn integer(text: &[u8], start: usize, end: usize, most: u64) -> Option<i64> 
     )
 }
 
+/// The commonest numbers of all: unsigned, of up to eight bytes, and each with as many decimal
+/// places as the others in its column. Knowing where the point is halves the work.
+#[derive(Clone, Copy)]
+pub struct Short {
+    /// Turns the point into zero, in a number that ends at the top of a word.
+    point: u64,
+    /// Carries into the top bit of any byte that is wrong for its place.
+    limits: u64,
+    before_point: u64,
+    /// Ten to the number of places that the type has and the text lacks.
+    factor: u64,
+    /// The most bytes of a number that is sure to fit.
+    longest: usize,
+}
+
+impl Short {
+    /// For numbers like `example`.
+    pub fn like(example: &[u8], Decimal { scale, point, most }: Decimal) -> Option<Short> {
+        let found = example.iter().rev().position(|byte| *byte == point);
+        let missing = scale.checked_sub(found.unwrap_or(0))?;
+        let digits = ((most + 1).ilog10() as usize).checked_sub(missing)?;
+        let longest = (digits + usize::from(found.is_some())).min(8);
+        let mut short = Short { point: 0, limits: ONES * 0x76, before_point: 0, factor: *POWERS.get(missing)?, longest };
+        if let Some(places) = found {
+            let at = Some(places).filter(|places| (1..8).contains(places)).map(|places| 1 << (56 - 8 * places))?;
+            (short.point, short.before_point) = (at * u64::from(point ^ b'0'), at - 1);
+            short.limits += at * 9;
+        }
+        Some(short)
+    }
+
+    pub fn is_whole(self) -> bool {
+        self.point == 0
+    }
+
+    #[inline(always)]
+    pub fn read<const WHOLE: bool>(self, text: &[u8], start: usize, end: usize) -> Option<i64> {
+        let length = Some(end.wrapping_sub(start)).filter(|length| length.wrapping_sub(1) < self.longest)?;
+        let mut figures = (word(text, start)? ^ ZEROS).wrapping_shl(length.wrapping_mul(56) as u32);
+        if !WHOLE {
+            figures ^= self.point;
+        }
+        if (figures.wrapping_add(self.limits) | figures) & (ONES * 0x80) != 0 {
+            return None;
+        }
+        if !WHOLE {
+            figures += (figures & self.before_point) * 255;
+        }
+        Some((combine(figures) * self.factor) as i64)
+    }
+}
+
 /// How to read a decimal of up to eighteen digits.
 #[derive(Clone, Copy)]
 pub struct Decimal {
@@ -163,16 +215,32 @@ fn three_pairs(text: &[u8], start: usize, separator: u8) -> Option<(u32, u32, u3
     ))
 }
 
+/// The first day of each month from 1901 to 2099, when every fourth year is a leap year, and of
+/// the next. Working it out for each cell takes branches that cannot be foreseen.
+static MONTH_STARTS: [i32; 199 * 12 + 1] = {
+    const DAYS: [i32; 12] = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let mut starts = [-25_202; 199 * 12 + 1];
+    let mut n = 0;
+    while n + 1 < starts.len() {
+        starts[n + 1] = starts[n] + DAYS[n % 12] + (n % 48 == 37) as i32;
+        n += 1;
+    }
+    starts
+};
+
 #[inline(always)]
 pub fn date(text: &[u8], start: usize, end: usize) -> Option<i64> {
-    let [tens, units] =
-        array(text, start).filter(|_| end - start == 10)?.map(|byte| u32::from(byte ^ b'0'));
-    let (year, month, day) = three_pairs(text, start + 2, b'-')?;
-    let year = tens * 1000 + units * 100 + year;
-    if tens > 9 || units > 9 || year == 0 {
+    let bytes: &[u8; 10] = array(text, start).filter(|_| end.wrapping_sub(start) == 10)?;
+    let (year, month, day) = three_pairs(bytes, 2, b'-')?;
+    let century = u32::from(bytes[0] ^ b'0') * 10 + u32::from(bytes[1] ^ b'0');
+    if bytes[0] ^ b'0' > 9 || bytes[1] ^ b'0' > 9 || month.wrapping_sub(1) > 11 {
         return None;
     }
-    calendar::date(year.into(), month, day)
+    let year = century * 100 + year;
+    match array(&MONTH_STARTS, (year * 12 + month).wrapping_sub(1901 * 12 + 1) as usize) {
+        Some([first, next]) => (day.wrapping_sub(1) < (next - first) as u32).then(|| (first + day as i32 - 1).into()),
+        None => calendar::date(year.into(), month, day).filter(|_| year > 0),
+    }
 }
 
 #[inline(always)]

@@ -22,9 +22,13 @@ pub fn scan<'a>(
         starts.resize(lines.len() + 129, 0);
     }
     let delimiter = dialect.delimiter.first().copied().unwrap_or(line_end);
-    let marks = Marks { delimiter, line_end, quote: dialect.quote };
-    let returns = dialect.line_end.after_returns;
-    let found = if returns && lines.ends_with(b"\r\n") {
+    // No UTF-8 holds the byte 255, so it can stand for the quote that there is not.
+    let marks = Marks { delimiter, line_end, quote: dialect.quote.unwrap_or(u8::MAX) };
+    if dialect.quote.is_none() && memchr::memchr(u8::MAX, lines).is_some() {
+        return None;
+    }
+    let returns = dialect.line_end.after_returns && lines.ends_with(b"\r\n");
+    let found = if returns {
         marks.find::<true>(lines, starts)
     } else {
         marks.find::<false>(lines, starts)
@@ -33,14 +37,8 @@ pub fn scan<'a>(
     if found.irregular != 0 || rows.checked_mul(width)? > found.cells {
         return None;
     }
-    let mut some_return = false;
-    for row in 1..=rows {
-        match lines[..starts[row * width] as usize] {
-            [.., b'\r', b'\r', b'\n'] if returns => return None,
-            [.., before, last] if last == line_end => some_return |= before == b'\r',
-            [last] if last == line_end => {}
-            _ => return None,
-        }
+    if !ends_lines(lines, &starts[..=rows * width], width, line_end, dialect.line_end.after_returns.then_some(returns)) {
+        return None;
     }
     let mut grid = Grid {
         source: &text[..starts[rows * width] as usize],
@@ -51,7 +49,7 @@ pub fn scan<'a>(
         wrapping: Wrapping {
             quote: dialect.quote,
             doubled: found.doubled != 0,
-            returns: returns && some_return,
+            returns,
             null: &dialect.null,
         },
         records: Vec::new(),
@@ -63,6 +61,21 @@ pub fn scan<'a>(
         count_lines(&mut grid, line_end);
     }
     Some(grid)
+}
+
+/// Whether every `width`th cell ends a line; and if `returns` is given, whether a carriage return
+/// does so too in all of them, or in none.
+#[inline(never)]
+fn ends_lines(text: &[u8], starts: &[u32], width: usize, line_end: u8, returns: Option<bool>) -> bool {
+    let mut at = width;
+    while let Some(next) = starts.get(at) {
+        let before = |count: usize| text.get((*next as usize).wrapping_sub(count)).copied();
+        if before(1) != Some(line_end) || returns.is_some_and(|returns| (before(2) == Some(b'\r')) != returns) {
+            return false;
+        }
+        at += width;
+    }
+    true
 }
 
 fn count_lines(grid: &mut Grid, line_end: u8) {
@@ -81,7 +94,7 @@ fn count_lines(grid: &mut Grid, line_end: u8) {
 struct Marks {
     delimiter: u8,
     line_end: u8,
-    quote: Option<u8>,
+    quote: u8,
 }
 
 /// What the windows so far have held. Masks have a bit for each byte of a window.
@@ -104,18 +117,15 @@ impl Marks {
     #[inline(never)]
     fn find<const RETURNS: bool>(self, text: &[u8], starts: &mut [u32]) -> Found {
         let mut found = Found { may_open: 1, ..Found::default() };
-        let padding = (0..).find(|byte| {
-            ![self.line_end, self.delimiter].contains(byte) && Some(*byte) != self.quote
-        });
+        let padding = (0..).find(|byte| ![self.line_end, self.delimiter, self.quote].contains(byte));
         let (whole, last) = windows(text, padding.unwrap_or_default());
         starts[0] = 0;
         let mut after = 1;
         for part in [whole, &[last]] {
             for window in part {
                 let separators = self.separators::<RETURNS>(Window::load(window), &mut found);
-                if let Some(slots) = array_mut(starts, found.cells + 1) {
-                    found.cells += list_bits(separators, after, slots);
-                }
+                let slots = array_mut(starts, found.cells + 1).expect("there is a slot for each byte");
+                found.cells += list_bits(separators, after, slots);
                 after += 64;
             }
         }
@@ -126,7 +136,7 @@ impl Marks {
     #[inline(always)]
     fn separators<const RETURNS: bool>(self, window: Window, found: &mut Found) -> u64 {
         let line_ends = window.find([self.line_end]);
-        let quotes = self.quote.map_or(0, |quote| window.find([quote]));
+        let quotes = window.find([self.quote]);
         let inside = running_parity(quotes) ^ found.inside;
         let separators = (window.find([self.delimiter]) | line_ends) & !inside;
         let closing = quotes & !inside;
@@ -158,18 +168,24 @@ fn running_parity(mut bits: u64) -> u64 {
     bits
 }
 
-/// Lists `base` plus the place of each one, and returns their number. Writing more slots than
-/// there are ones is cheaper than a branch that cannot be foreseen.
+/// Lists `base` plus the place of each one, and returns their number. Writing a few more slots
+/// than there are ones is cheaper than a branch for each.
 #[inline(always)]
 fn list_bits(mut bits: u64, base: u32, slots: &mut [u32; 64]) -> usize {
     let count = bits.count_ones() as usize;
-    for (group, slots) in slots.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+    let mut list = |slots: &mut [u32]| {
         for slot in slots {
             *slot = base + bits.trailing_zeros();
             bits &= bits.wrapping_sub(1);
         }
-        if count <= 16 * (group + 1) {
-            break;
+    };
+    list(&mut slots[..7]);
+    if count > 7 {
+        list(&mut slots[7..14]);
+        if count > 14 {
+            for group in slots[14..].as_chunks_mut::<5>().0.iter_mut().take((count - 10) / 5) {
+                list(group);
+            }
         }
     }
     count

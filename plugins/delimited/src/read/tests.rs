@@ -133,7 +133,7 @@ fn random_value(random: &mut fastrand::Rng, ty: DataType) -> Value<'static> {
             d.scale,
         ),
         DataType::Varbinary => Value::Bytes(random_text(random, 2).into_bytes().into()),
-        DataType::Date => Value::Date(random.i64(-720_000..2_933_000)),
+        DataType::Date => Value::Date(random.i64(-720_000..2_933_000) >> random.u32(..8)),
         DataType::Time => Value::Time(time),
         DataType::Timestamp => Value::Timestamp(moment + time),
         DataType::Timestamptz => Value::Timestamptz(moment + time),
@@ -227,6 +227,10 @@ fn damaged_values_read_as_they_do_one_by_one() {
     for ty in all_types().into_iter().filter(|ty| !ty.is_text()) {
         let mut damaged = || {
             let mut text = random_value(&mut random, ty).to_string().into_bytes();
+            // Most numbers in files are short ones.
+            if ty.is_number() && random.u8(..8) > 0 {
+                text.drain(..text.len().saturating_sub(random.usize(4..9)));
+            }
             for _ in 0..random.usize(..3) {
                 let at = random.usize(..=text.len());
                 let end = text.len().min(at + random.usize(..4));

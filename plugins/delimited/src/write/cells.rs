@@ -93,16 +93,15 @@ fn write_values<T: Copy>(
     longest: usize,
     write: impl Fn(&mut Pen, T),
 ) -> Varlen {
-    write_each(
-        values.len(),
-        values.len() * longest,
-        #[inline(always)]
-        |pen, row| {
-            if nulls.get(row).is_none_or(|null| *null == 0) {
-                write(pen, values[row]);
-            }
-        },
-    )
+    let (rows, room) = (values.len(), values.len() * longest);
+    if nulls.is_empty() {
+        return write_each(rows, room, #[inline(always)] |pen, row| write(pen, values[row]));
+    }
+    write_each(rows, room, #[inline(always)] |pen, row| {
+        if nulls[row] == 0 {
+            write(pen, values[row]);
+        }
+    })
 }
 
 fn quickly(column: &Column, ty: DataType) -> Option<Varlen> {

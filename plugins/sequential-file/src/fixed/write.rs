@@ -1,6 +1,7 @@
 //! Pads cells to their widths.
 
 use restage_delimited::Listed;
+use restage_delimited::pen::{Pen, SLACK};
 use restage_delimited::spelling::{Storage, shown};
 use restage_delimited::write::{self, Encoder, Texts};
 use restage_sdk::Result;
@@ -13,22 +14,29 @@ impl Encoder for Fixed {
         let rows = texts.first().map_or(0, Texts::rows);
         let line_end = self.line_end();
         let padder = Padder::new(self);
-        let mut out = Vec::with_capacity(rows * (self.width() + line_end.len()) + 64);
+        let columns = self.slots.iter().zip(&texts).zip(listed).map(|((slot, texts), listed)| Column {
+            slot,
+            texts,
+            listed,
+            is_simple: texts.bytes().iter().fold(true, |all, byte| all & (b' '..=b'~').contains(byte)),
+            to_right: listed.field.ty.is_number(),
+        });
+        let columns: Vec<Column> = columns.collect();
+        let values: usize = texts.iter().map(|texts| texts.bytes().len() + rows * self.null.len()).sum();
+        let mut out = vec![0; rows * (self.width() + line_end.len()) + values + SLACK];
+        let mut pen = Pen::new(&mut out);
         for row in 0..rows {
-            for ((slot, texts), listed) in self.slots.iter().zip(&texts).zip(listed) {
-                if let Err(why) =
-                    padder.cell(slot, texts, row, listed.field.ty.is_number(), &mut out)
-                {
-                    let value = if texts.is_null(row) {
-                        "NULL".into()
-                    } else {
-                        quoted(&shown(texts.cells.get(row)))
-                    };
-                    bad.push(listed.bad_value(row, format!("{value} {why}")));
+            for column in &columns {
+                if let Err(why) = padder.cell(column, row, &mut pen) {
+                    let text = (!column.texts.is_null(row)).then(|| shown(column.texts.cells.get(row)));
+                    let value = text.map_or("NULL".into(), |text| quoted(&text));
+                    bad.push(column.listed.bad_value(row, format!("{value} {why}")));
                 }
             }
-            line_end.iter().for_each(|byte| out.push(*byte));
+            line_end.iter().for_each(|byte| pen.byte(*byte));
         }
+        let length = pen.written();
+        out.truncate(length);
         out
     }
 
@@ -52,99 +60,103 @@ impl Encoder for Fixed {
     }
 }
 
+struct Column<'a> {
+    slot: &'a Slot,
+    texts: &'a Texts,
+    listed: &'a Listed,
+    /// Its values are printable ASCII, so they hold no line feed, and a byte is a character.
+    is_simple: bool,
+    to_right: bool,
+}
+
 /// What is worked out once for many cells.
 struct Padder<'a> {
     fixed: &'a Fixed,
-    has_lines: bool,
-    blank: u8,
+    blanks: Vec<u8>,
     /// The byte of each of the first 256 characters.
     bytes: Vec<Option<u8>>,
+    /// As UTF-8, if records are lines.
+    line_end: Option<String>,
+    has_printable_line_end: bool,
 }
 
 impl<'a> Padder<'a> {
     fn new(fixed: &'a Fixed) -> Padder<'a> {
         let mut bytes = vec![None; 256];
+        let mut line_end = String::from_utf8_lossy(fixed.line_end()).into_owned();
         if let Units::Page(page) = &fixed.units {
             for (byte, character) in (0..=u8::MAX).zip(page) {
-                character
-                    .and_then(|character| bytes.get_mut(character as usize))
-                    .map(|slot| slot.insert(byte));
+                character.and_then(|character| bytes.get_mut(character as usize)).map(|slot| slot.insert(byte));
             }
+            line_end = fixed.line_end().iter().filter_map(|byte| page[usize::from(*byte)]).collect();
         }
+        let line_end = Some(line_end).filter(|_| fixed.has_lines());
         Padder {
             fixed,
-            has_lines: fixed.has_lines(),
-            blank: fixed.units.byte(' ').unwrap_or(b' '),
+            blanks: vec![fixed.units.byte(' ').unwrap_or(b' '); fixed.width() + SLACK],
             bytes,
+            has_printable_line_end: line_end.as_ref().is_some_and(|end| !end.contains(['\n', '\r'])),
+            line_end,
         }
     }
 
-    #[inline]
-    fn cell(
-        &self,
-        slot: &Slot,
-        texts: &Texts,
-        row: usize,
-        to_right: bool,
-        out: &mut Vec<u8>,
-    ) -> Result<()> {
-        let (start, null) = (out.len(), self.fixed.null.as_bytes());
-        let value = Some(texts.cells.get(row)).filter(|_| !texts.is_null(row));
+    #[inline(always)]
+    fn cell(&self, column: &Column, row: usize, pen: &mut Pen) -> Result<()> {
+        let (Column { slot, texts, .. }, null) = (column, self.fixed.null.as_bytes());
+        let is_null = texts.is_null(row);
+        let (source, range) = if is_null { (null, 0..null.len()) } else { (&texts.cells.bytes[..], texts.cells.range(row)) };
+        let value = &source[range.clone()];
         if let Some((storage, _)) = slot.stored {
-            out.resize(start + slot.width, self.blank);
-            return match value {
-                Some(plain) => stored::write(plain, storage, self.blank != b' ', &mut out[start..])
-                    .ok_or_else(|| format!("does not fit {} bytes", slot.width)),
-                None if storage == Storage::Binary => {
-                    Err("cannot be stored as a binary number".into())
-                }
-                None => Ok(()),
-            };
+            return self.stored(Some(value).filter(|_| !is_null), storage, slot.width, pen);
         }
-        if !null.is_empty() && value.is_some_and(|value| value.trim_ascii() == null) {
+        if !is_null && !null.is_empty() && value.trim_ascii() == null {
             return Err("is the text for NULL".into());
         }
-        let value = value.unwrap_or(null);
-        let length = match self.fixed.units {
-            Units::Bytes => value.len(),
-            _ => value.iter().filter(|byte| **byte & 0xc0 != 0x80).count(),
-        };
+        let is_simple = column.is_simple && !is_null && !self.has_printable_line_end;
+        let length = if is_simple { value.len() } else { self.measure(value)? };
         let padding = slot.width.checked_sub(length).ok_or_else(|| {
-            format!(
-                "has {length} {}, too many for a width of {}",
-                self.fixed.units.name(),
-                slot.width
-            )
+            format!("has {length} {}, too many for a width of {}", self.fixed.units.name(), slot.width)
         })?;
-        let before = if to_right { padding } else { 0 };
-        out.resize(start + before, self.blank);
-        self.append(value, out)?;
-        out.resize(out.len() + padding - before, self.blank);
-        match &self.fixed.line_end {
-            Some(end)
-                if self.has_lines
-                    && (memchr::memchr2(b'\n', b'\r', value).is_some()
-                        || end.find(&out[start..]).is_some()) =>
-            {
-                Err("holds a line end".into())
-            }
-            _ => Ok(()),
+        let before = if column.to_right { padding } else { 0 };
+        pen.copy(&self.blanks, 0, before);
+        match self.fixed.units {
+            Units::Page(_) => self.transcode(value, pen)?,
+            _ if value.is_empty() => {}
+            _ => pen.copy(source, range.start, range.len()),
+        }
+        pen.copy(&self.blanks, 0, padding - before);
+        Ok(())
+    }
+
+    /// The length of a value that can stand in a record.
+    fn measure(&self, value: &[u8]) -> Result<usize> {
+        let holds = |end: &String| {
+            value.iter().any(|byte| matches!(byte, b'\n' | b'\r'))
+                || self.has_printable_line_end && memchr::memmem::find(value, end.as_bytes()).is_some()
+        };
+        match self.fixed.units {
+            _ if self.line_end.as_ref().is_some_and(holds) => Err("holds a line end".into()),
+            Units::Bytes => Ok(value.len()),
+            _ => Ok(value.iter().filter(|byte| **byte & 0xc0 != 0x80).count()),
         }
     }
 
-    #[inline]
-    fn append(&self, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        if !matches!(self.fixed.units, Units::Page(_)) {
-            out.extend_from_slice(value);
-            return Ok(());
+    fn stored(&self, plain: Option<&[u8]>, storage: Storage, width: usize, pen: &mut Pen) -> Result<()> {
+        let mut bytes = [self.blanks[0]; SLACK];
+        match plain {
+            Some(plain) => stored::write(plain, storage, self.blanks[0] != b' ', &mut bytes[..width])
+                .ok_or_else(|| format!("does not fit {width} bytes"))?,
+            None if storage == Storage::Binary => return Err("cannot be stored as a binary number".into()),
+            None => {}
         }
+        pen.copy(&bytes, 0, width);
+        Ok(())
+    }
+
+    fn transcode(&self, value: &[u8], pen: &mut Pen) -> Result<()> {
         for character in value.utf8_chunks().flat_map(|chunk| chunk.valid().chars()) {
-            let byte = self
-                .bytes
-                .get(character as usize)
-                .copied()
-                .unwrap_or_else(|| self.fixed.units.byte(character));
-            out.push(byte.ok_or_else(|| format!("has `{character}`, which the encoding lacks"))?);
+            let byte = self.bytes.get(character as usize).copied().unwrap_or_else(|| self.fixed.units.byte(character));
+            pen.byte(byte.ok_or_else(|| format!("has `{character}`, which the encoding lacks"))?);
         }
         Ok(())
     }
