@@ -5,7 +5,6 @@
 
 mod columns;
 mod dialect;
-pub mod pen;
 pub mod read;
 mod simd;
 pub mod spelling;
@@ -13,3 +12,4 @@ pub mod write;
 
 pub use columns::{Columns, Listed};
 pub use dialect::{Dialect, LineEnd, Marks};
+pub use simd::{Pen, SLACK};

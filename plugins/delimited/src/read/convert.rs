@@ -7,8 +7,7 @@ use restage_sdk::data::{BadValue, Column, DataType, Decimal, Value, Values, Varl
 
 use super::grid::{Cell, Cells};
 use super::{Grid, quick};
-use crate::pen::{Pen, SLACK};
-use crate::simd::four_times;
+use crate::simd::{Pen, four_times, is_ascii};
 use crate::spelling::{Format, Point, Spelling};
 
 const NULL: u8 = 1;
@@ -27,11 +26,11 @@ impl<'a> Strip<'a> {
         Strip { grids, place, marks: vec![0; grids.iter().map(|grid| grid.rows).sum()] }
     }
 
-    /// The column, with NULL for each bad value. `paper` is a buffer to reuse.
-    pub fn convert(mut self, spelling: Spelling, paper: &mut Vec<u8>) -> (Column, Vec<BadValue>) {
+    /// The column, with NULL for each bad value.
+    pub fn convert(mut self, spelling: Spelling) -> (Column, Vec<BadValue>) {
         let mut bad = Vec::new();
         self.doubt_null_texts();
-        let values = match self.quickly(spelling, paper) {
+        let values = match self.quickly(spelling) {
             Some(mut values) => {
                 self.settle_doubts(spelling, &mut bad, |row, value| set(&mut values, row, value));
                 values
@@ -43,7 +42,7 @@ impl<'a> Strip<'a> {
                 column.values
             }
         };
-        if self.marked() == 0 {
+        if !self.has(NULL) {
             self.marks.clear();
         }
         (Column { nulls: self.marks, values }, bad)
@@ -58,8 +57,8 @@ impl<'a> Strip<'a> {
         }
     }
 
-    fn marked(&self) -> u8 {
-        self.marks.iter().fold(0, |any, mark| any | mark)
+    fn has(&self, mark: u8) -> bool {
+        memchr::memchr(mark, &self.marks).is_some()
     }
 
     /// Each grid's cells, with their rows' marks.
@@ -76,7 +75,7 @@ impl<'a> Strip<'a> {
         bad: &mut Vec<BadValue>,
         mut keep: impl FnMut(usize, &Value),
     ) {
-        if self.marked() & DOUBT == 0 {
+        if !self.has(DOUBT) {
             return;
         }
         let mut first = 0;
@@ -96,7 +95,7 @@ impl<'a> Strip<'a> {
     }
 
     /// Nothing, if every cell has to be read the plain way.
-    fn quickly(&mut self, spelling: Spelling, paper: &mut Vec<u8>) -> Option<Values> {
+    fn quickly(&mut self, spelling: Spelling) -> Option<Values> {
         let point = if spelling.point == Point::Comma { b',' } else { b'.' };
         let ints = match (spelling.ty, spelling.format) {
             (_, Some(Format::Moment(pattern))) => {
@@ -106,7 +105,7 @@ impl<'a> Strip<'a> {
                 return None;
             }
             (DataType::Char(_) | DataType::Varchar(_), _) => {
-                return self.text(spelling.ty.max_length(), paper).map(Values::Varlen);
+                return self.text(spelling.ty.max_length()).map(Values::Varlen);
             }
             (DataType::Real, _) => {
                 return Some(Values::Float(
@@ -126,7 +125,11 @@ impl<'a> Strip<'a> {
                         .fill(|text, start, end| decimal.read_wide(text, start, end, precision));
                     return Some(Values::Wide(wide.into_iter().collect()));
                 }
-                self.numbers(decimal, #[inline(always)] move |text, start, end| decimal.read(text, start, end))
+                self.numbers(
+                    decimal,
+                    #[inline(always)]
+                    move |text, start, end| decimal.read(text, start, end),
+                )
             }
             (DataType::Boolean, _) => {
                 self.fill(|text, start, end| quick::boolean(&text[start..end]))
@@ -138,7 +141,11 @@ impl<'a> Strip<'a> {
             (integer, _) => {
                 let most = integer.integer_range()?.1 as u64;
                 let whole = quick::Decimal { scale: 0, point, most };
-self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(text, start, end, most))
+                self.numbers(
+                    whole,
+                    #[inline(always)]
+                    move |text, start, end| quick::integer(text, start, end, most),
+                )
             }
         };
         Some(Values::Int(ints))
@@ -147,12 +154,16 @@ self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(tex
     /// `read` takes any number of the type. Most columns hardly need it.
     fn numbers(&mut self, decimal: quick::Decimal, read: impl Read<i64>) -> Vec<i64> {
         match self.usual_number(decimal) {
-            Some(short) if short.is_whole() => {
-                self.fill_twice(#[inline(always)] move |text, start, end| short.read::<true>(text, start, end), &read)
-            }
-            Some(short) => {
-                self.fill_twice(#[inline(always)] move |text, start, end| short.read::<false>(text, start, end), &read)
-            }
+            Some(short) if short.is_whole() => self.fill_twice(
+                #[inline(always)]
+                move |text, start, end| short.read::<true>(text, start, end),
+                &read,
+            ),
+            Some(short) => self.fill_twice(
+                #[inline(always)]
+                move |text, start, end| short.read::<false>(text, start, end),
+                &read,
+            ),
             None => self.fill(read),
         }
     }
@@ -161,8 +172,11 @@ self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(tex
         let grid = self.grids.iter().max_by_key(|grid| grid.rows)?;
         let cells = grid.cells(self.place);
         let mut first = (0..grid.rows.min(12)).filter_map(|row| cells.get(row)).peekable();
-        let short = first.peek().and_then(|cell| quick::Short::like(&cells.text[cell.start..cell.end], decimal))?;
-        let misses = first.filter(|cell| short.read::<false>(cells.text, cell.start, cell.end).is_none());
+        let short = first
+            .peek()
+            .and_then(|cell| quick::Short::like(&cells.text[cell.start..cell.end], decimal))?;
+        let misses =
+            first.filter(|cell| short.read::<false>(cells.text, cell.start, cell.end).is_none());
         (misses.count() <= 3).then_some(short)
     }
 
@@ -171,7 +185,11 @@ self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(tex
     }
 
     /// Tries `usual` on every cell, and `other` on those that are left.
-    fn fill_twice<T: Clone + Default>(&mut self, usual: impl Read<T>, other: &dyn Fn(&[u8], usize, usize) -> Option<T>) -> Vec<T> {
+    fn fill_twice<T: Clone + Default>(
+        &mut self,
+        usual: impl Read<T>,
+        other: &dyn Fn(&[u8], usize, usize) -> Option<T>,
+    ) -> Vec<T> {
         let mut values = vec![T::default(); self.marks.len()];
         let mut rest = &mut values[..];
         for (cells, marks) in self.parts() {
@@ -185,18 +203,18 @@ self.numbers(whole, #[inline(always)] move |text, start, end| quick::integer(tex
         values
     }
 
-    fn text(&mut self, most: Option<u32>, paper: &mut Vec<u8>) -> Option<Varlen> {
-        let room = self.grids.iter().map(|grid| grid.text.len()).sum::<usize>() + SLACK;
-        paper.resize(room.max(paper.len()), 0);
-        let mut offsets = vec![0; self.marks.len() + 1];
-        let (mut rest, mut length) = (&mut offsets[1..], 0);
+    fn text(&mut self, most: Option<u32>) -> Option<Varlen> {
+        let room = self.grids.iter().map(|grid| grid.text.len()).sum();
+        let (mut offsets, mut bytes) = (vec![0; self.marks.len() + 1], Pen::new(room).finish());
+        let mut rest = &mut offsets[1..];
         for (cells, marks) in self.parts() {
             let ends = rest.split_off_mut(..marks.len()).unwrap_or_default();
             let gather = if cells.wrapping.doubled { gather::<true> } else { gather::<false> };
-length = gather(cells, (paper, length), ends, marks, most.unwrap_or(u32::MAX) as usize);
+            bytes = gather(cells, bytes, ends, marks, most.unwrap_or(u32::MAX) as usize);
         }
-        let strings = Varlen { offsets, bytes: paper[..length].to_vec() };
-        strings.is_text().then_some(strings)
+        bytes.shrink_to_fit();
+        Some(Varlen { offsets, bytes })
+            .filter(|strings| is_ascii(&strings.bytes) || strings.is_text())
     }
 }
 
@@ -207,44 +225,66 @@ impl<T, F: Fn(&[u8], usize, usize) -> Option<T> + Copy> Read<T> for F {}
 
 /// Takes four rows a turn, since each turn of a loop also asks whether the job was cancelled.
 #[inline(never)]
-fn fill<T, const QUOTED: bool>(cells: Cells, values: &mut [T], marks: &mut [u8], read: impl Read<T>) {
+fn fill<T, const QUOTED: bool>(
+    cells: Cells,
+    values: &mut [T],
+    marks: &mut [u8],
+    read: impl Read<T>,
+) {
     let (groups, _) = values.as_chunks_mut::<4>();
     let (group_marks, rest) = marks.as_chunks_mut::<4>();
     rest.fill(DOUBT);
     let quote = cells.quote();
     for (group, (values, marks)) in groups.iter_mut().zip(group_marks).enumerate() {
-        four_times(#[inline(always)] |n| {
-            let (start, end) = cells.span(4 * group + n);
-            let value = match QUOTED {
-                false => read(cells.text, start, end),
-                true if u32::from(cells.text[start]) == quote => read(cells.text, start + 1, end - 1),
-                true => None,
-            };
-            match value {
-                Some(value) => values[n] = value,
-                None => marks[n] = if start == end { NULL } else { DOUBT },
-            }
-        });
+        four_times(
+            #[inline(always)]
+            |n| {
+                let (start, end) = cells.span(4 * group + n);
+                let value = match QUOTED {
+                    false => read(cells.text, start, end),
+                    true if u32::from(cells.text[start]) == quote => {
+                        read(cells.text, start + 1, end - 1)
+                    }
+                    true => None,
+                };
+                match value {
+                    Some(value) => values[n] = value,
+                    None => marks[n] = if start == end { NULL } else { DOUBT },
+                }
+            },
+        );
     }
 }
 
 #[inline(never)]
-fn fill_doubts<T: Default>(cells: Cells, values: &mut [T], marks: &mut [u8], read: &dyn Fn(&[u8], usize, usize) -> Option<T>) {
+fn fill_doubts<T: Default>(
+    cells: Cells,
+    values: &mut [T],
+    marks: &mut [u8],
+    read: &dyn Fn(&[u8], usize, usize) -> Option<T>,
+) {
     let mut row = 0;
     while let Some(skipped) = memchr::memchr(DOUBT, &marks[row..]) {
         row += skipped;
         (values[row], marks[row]) = match cells.get(row).filter(|cell| cell.start < cell.end) {
-            Some(cell) => read(cells.text, cell.start, cell.end).map_or((T::default(), DOUBT), |value| (value, 0)),
+            Some(cell) => read(cells.text, cell.start, cell.end)
+                .map_or((T::default(), DOUBT), |value| (value, 0)),
             None => (T::default(), NULL),
         };
         row += 1;
     }
 }
 
-/// Copies text values end to end, doubts those of more than `most` bytes, and returns their end.
+/// Copies text values end to end, and doubts those of more than `most` bytes.
 #[inline(never)]
-fn gather<const DOUBLED: bool>(cells: Cells, (paper, at): (&mut [u8], usize), ends: &mut [u32], marks: &mut [u8], most: usize) -> usize {
-let mut pen = Pen::at(paper, at);
+fn gather<const DOUBLED: bool>(
+    cells: Cells,
+    bytes: Vec<u8>,
+    ends: &mut [u32],
+    marks: &mut [u8],
+    most: usize,
+) -> Vec<u8> {
+    let mut pen = Pen::resume(bytes);
     let (quote, empty) = (cells.quote(), if cells.wrapping.null.is_empty() { NULL } else { 0 });
     for (row, (offset, mark)) in ends.iter_mut().zip(marks).enumerate() {
         let (mut start, mut end) = cells.span(row);
@@ -266,7 +306,7 @@ let mut pen = Pen::at(paper, at);
         }
         *offset = pen.written() as u32;
     }
-    pen.written()
+    pen.finish()
 }
 
 /// Text is in its place already.

@@ -12,8 +12,6 @@ pub struct Delimited {
     pub dialect: Dialect,
     /// How many fields each record has.
     pub width: usize,
-    /// A record with these values is the header again, as in files that were joined.
-    pub header: Option<Vec<String>>,
 }
 
 impl Records for Delimited {
@@ -27,19 +25,15 @@ impl Records for Delimited {
         let mut record = Record::default();
         let mut next_record = |at: usize| {
             record.read(&block[at..], &self.dialect, false)?;
-            (record.fault.is_none() && record.fields.len() == self.width).then_some(at + record.extent.1)
+            (record.fault.is_none() && record.fields.len() == self.width)
+                .then_some(at + record.extent.1)
         };
         lines.find(|line| next_record(*line).and_then(&mut next_record).is_some()).unwrap_or(first)
     }
 
     fn cut<'a>(&'a self, text: &'a [u8], last: bool, spare: &mut Vec<u32>) -> Grid<'a> {
         let scanned = if last { None } else { scan::scan(text, &self.dialect, self.width, spare) };
-        let mut grid = scanned.unwrap_or_else(|| self.cut_plainly(text, last));
-        if let Some(header) = &self.header {
-            let reason = "it repeats the header, as where files were joined; read them with a pattern in `path` instead";
-            grid.refuse_rows(header, reason);
-        }
-        grid
+        scanned.unwrap_or_else(|| self.cut_plainly(text, last))
     }
 }
 
@@ -80,13 +74,17 @@ impl Delimited {
     }
 
     fn likely_cause(&self, record: &[u8]) -> &'static str {
-        let holds = |first: &[u8], then: u8| memchr::memmem::find(record, &[first, &[then]].concat()).is_some();
+        let holds = |first: &[u8], then: u8| {
+            memchr::memmem::find(record, &[first, &[then]].concat()).is_some()
+        };
         match self.dialect.quote {
             _ if self.width == 1 => "; is `delimiter` right, and the first line no title?",
             Some(quote) if self.dialect.escape.is_none() && holds(b"\\", quote) => {
                 "; if a backslash escapes quotes, set escape = '\\'"
             }
-            Some(b'"') if holds(&self.dialect.delimiter, b'\'') => "; if fields are in single quotes, set `quote`",
+            Some(b'"') if holds(&self.dialect.delimiter, b'\'') => {
+                "; if fields are in single quotes, set `quote`"
+            }
             _ => "",
         }
     }

@@ -90,10 +90,12 @@ impl<'a> Grid<'a> {
             .filter(|row| {
                 let (start, end) = first.span(*row);
                 let opens = |at: usize| opening.is_none() || first.text.get(at).copied() == opening;
-                opens(start) && end - start == length || opens(start + 1) && end - start == length + 2
+                opens(start) && end - start == length
+                    || opens(start + 1) && end - start == length + 2
             })
             .filter(|row| values.iter().enumerate().all(|value| has(*row, value)));
-        let faults: Vec<_> = rows.map(|row| BadValue { row: row as u32, reason: reason.into() }).collect();
+        let faults: Vec<_> =
+            rows.map(|row| BadValue { row: row as u32, reason: reason.into() }).collect();
         self.faults.extend(faults);
     }
 

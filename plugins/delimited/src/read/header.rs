@@ -126,12 +126,16 @@ impl Header {
         let is_spaced = |line: &Line| {
             let mut later = line.record.fields.iter().skip(1).map(|field| {
                 let at = field.range.start - 2 * usize::from(field.quoted);
-                line.text(sample).get(at) == Some(&b' ') || line.start > self.line.start && (field.quoted || field.range.is_empty())
+                line.text(sample).get(at) == Some(&b' ')
+                    || line.start > self.line.start && (field.quoted || field.range.is_empty())
             });
             later.all(|is_spaced| is_spaced)
         };
         let mut rows = lines(sample, &self.dialect).skip(self.titles.len() + 1).take(ROWS_SEEN);
-        self.names.len() > 1 && self.agreeing.1 > 0 && is_spaced(&self.line) && rows.all(|row| is_spaced(&row))
+        self.names.len() > 1
+            && self.agreeing.1 > 0
+            && is_spaced(&self.line)
+            && rows.all(|row| is_spaced(&row))
     }
 
     /// The likeliest header in one dialect, and how many of the listed columns it accounts for.
@@ -193,8 +197,8 @@ impl Header {
         let width =
             if self.heading == Heading::Names || open { self.names.len() } else { places.len() };
         // With fewer columns, a row might hold the header's words by chance.
-        let header =
-            (self.heading == Heading::Names && width > 2).then(|| self.line.names(sample, &self.dialect));
+        let header = (self.heading == Heading::Names && width > 2)
+            .then(|| self.line.names(sample, &self.dialect));
         if self.heading != Heading::Absent {
             sample.advance(
                 self.line.start + self.line.record.extent.1,
@@ -209,8 +213,11 @@ impl Header {
         if width == 1 && self.dialect.quote.is_none() {
             self.dialect.delimiter.clear();
         }
-        let records = Delimited { dialect: self.dialect, width, header };
-        Ok(Layout::new(sample, records, places).with_points(sample, columns, point))
+        let records = Delimited { dialect: self.dialect, width };
+        Ok(Layout {
+            header,
+            ..Layout::new(sample, records, places).with_points(sample, columns, point)
+        })
     }
 
     fn check_titles(&self, sample: &Sample) -> Result<()> {

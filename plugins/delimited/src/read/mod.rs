@@ -53,13 +53,15 @@ pub struct Layout<R> {
     /// For each listed column, its place in a record and its decimal mark.
     places: Vec<(usize, Point)>,
     first_line: u64,
+    /// A row with these values is the header again.
+    header: Option<Vec<String>>,
 }
 
 impl<R: Records> Layout<R> {
     /// The layout of the records that start `sample`, whose decimal mark is the dot.
     pub fn new(sample: &Sample, records: R, places: Vec<usize>) -> Layout<R> {
         let places = places.into_iter().map(|place| (place, Point::Dot)).collect();
-        Layout { name: sample.name.clone(), records, places, first_line: sample.line }
+        Layout { name: sample.name.clone(), records, places, first_line: sample.line, header: None }
     }
 
     /// Takes each column's decimal mark from its first numbers, or else from those of the others.
@@ -99,8 +101,8 @@ impl<R: Records> Layout<R> {
 
 impl<R> Layout<R> {
     pub fn map<S>(self, wrap: impl FnOnce(R) -> S) -> Layout<S> {
-        let Layout { name, records, places, first_line } = self;
-        Layout { name, records: wrap(records), places, first_line }
+        let Layout { name, records, places, first_line, header } = self;
+        Layout { name, records: wrap(records), places, first_line, header }
     }
 }
 

@@ -105,9 +105,17 @@ impl Short {
         let missing = scale.checked_sub(found.unwrap_or(0))?;
         let digits = ((most + 1).ilog10() as usize).checked_sub(missing)?;
         let longest = (digits + usize::from(found.is_some())).min(8);
-        let mut short = Short { point: 0, limits: ONES * 0x76, before_point: 0, factor: *POWERS.get(missing)?, longest };
+        let mut short = Short {
+            point: 0,
+            limits: ONES * 0x76,
+            before_point: 0,
+            factor: *POWERS.get(missing)?,
+            longest,
+        };
         if let Some(places) = found {
-            let at = Some(places).filter(|places| (1..8).contains(places)).map(|places| 1 << (56 - 8 * places))?;
+            let at = Some(places)
+                .filter(|places| (1..8).contains(places))
+                .map(|places| 1 << (56 - 8 * places))?;
             (short.point, short.before_point) = (at * u64::from(point ^ b'0'), at - 1);
             short.limits += at * 9;
         }
@@ -120,7 +128,8 @@ impl Short {
 
     #[inline(always)]
     pub fn read<const WHOLE: bool>(self, text: &[u8], start: usize, end: usize) -> Option<i64> {
-        let length = Some(end.wrapping_sub(start)).filter(|length| length.wrapping_sub(1) < self.longest)?;
+        let length =
+            Some(end.wrapping_sub(start)).filter(|length| length.wrapping_sub(1) < self.longest)?;
         let mut figures = (word(text, start)? ^ ZEROS).wrapping_shl(length.wrapping_mul(56) as u32);
         if !WHOLE {
             figures ^= self.point;
@@ -238,7 +247,9 @@ pub fn date(text: &[u8], start: usize, end: usize) -> Option<i64> {
     }
     let year = century * 100 + year;
     match array(&MONTH_STARTS, (year * 12 + month).wrapping_sub(1901 * 12 + 1) as usize) {
-        Some([first, next]) => (day.wrapping_sub(1) < (next - first) as u32).then(|| (first + day as i32 - 1).into()),
+        Some([first, next]) => {
+            (day.wrapping_sub(1) < (next - first) as u32).then(|| (first + day as i32 - 1).into())
+        }
         None => calendar::date(year.into(), month, day).filter(|_| year > 0),
     }
 }

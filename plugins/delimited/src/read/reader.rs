@@ -8,8 +8,11 @@ use super::chunk::{self, Block, Position, Relay};
 use super::convert::Strip;
 use super::feed::Ticket;
 use super::{Grid, Layout, Records};
-use crate::Columns;
 use crate::spelling::Spelling;
+use crate::{Columns, Listed};
+
+const REPEATED_HEADER: &str =
+    "it repeats the header, as where files were joined; read them with a pattern in `path` instead";
 
 pub struct Reader<R> {
     columns: Columns,
@@ -26,7 +29,6 @@ pub struct Reader<R> {
 pub(super) struct Buffers {
     joined: Vec<u8>,
     starts: Vec<u32>,
-    paper: Vec<u8>,
 }
 
 /// The rows of a block, good and bad.
@@ -124,11 +126,19 @@ impl Rows {
         block: Block,
         relay: &mut impl Relay,
         (columns, converts): (&Columns, &dyn Fn(usize) -> bool),
-        Buffers { joined, starts, paper }: &mut Buffers,
+        Buffers { joined, starts }: &mut Buffers,
     ) -> Result<Rows> {
         let (mut grids, position) = chunk::records(layout, block, relay, (joined, starts))?;
         let (mut count, mut bad) = (0, Vec::new());
+        // Wherever a name is converted to another type than text, it is found out anyway.
+        let is_typed =
+            |(column, listed): (usize, &Listed)| converts(column) && !listed.field.ty.is_text();
+        let header =
+            layout.header.as_ref().filter(|_| !columns.listed.iter().enumerate().any(is_typed));
         for grid in &mut grids {
+            if let Some(names) = header {
+                grid.refuse_rows(names, REPEATED_HEADER);
+            }
             bad.extend(
                 grid.faults.drain(..).map(|fault| BadValue { row: count + fault.row, ..fault }),
             );
@@ -137,7 +147,7 @@ impl Rows {
         let mut convert = |column: usize| {
             let (listed, (place, point)) = (&columns.listed[column], layout.places[column]);
             let spelling = Spelling { ty: listed.field.ty, format: listed.format.as_ref(), point };
-            let (mut values, wrong) = Strip::new(&grids, place).convert(spelling, paper);
+            let (mut values, wrong) = Strip::new(&grids, place).convert(spelling);
             if columns.required_text_may_be_empty && spelling.ty.is_text() && !listed.field.nullable
             {
                 values.nulls.clear();

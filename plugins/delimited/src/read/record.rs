@@ -70,7 +70,9 @@ impl Record {
             };
             self.fields.push(field);
             match after {
-                After::Delimiter(next) => start = next + usize::from(dialect.spaced && text.get(next) == Some(&b' ')),
+                After::Delimiter(next) => {
+                    start = next + usize::from(dialect.spaced && text.get(next) == Some(&b' '))
+                }
                 After::LineEnd(next) => {
                     self.extent = (end, next);
                     return Some(());

@@ -37,7 +37,13 @@ pub fn scan<'a>(
     if found.irregular != 0 || rows.checked_mul(width)? > found.cells {
         return None;
     }
-    if !ends_lines(lines, &starts[..=rows * width], width, line_end, dialect.line_end.after_returns.then_some(returns)) {
+    if !ends_lines(
+        lines,
+        &starts[..=rows * width],
+        width,
+        line_end,
+        dialect.line_end.after_returns.then_some(returns),
+    ) {
         return None;
     }
     let mut grid = Grid {
@@ -66,11 +72,19 @@ pub fn scan<'a>(
 /// Whether every `width`th cell ends a line; and if `returns` is given, whether a carriage return
 /// does so too in all of them, or in none.
 #[inline(never)]
-fn ends_lines(text: &[u8], starts: &[u32], width: usize, line_end: u8, returns: Option<bool>) -> bool {
+fn ends_lines(
+    text: &[u8],
+    starts: &[u32],
+    width: usize,
+    line_end: u8,
+    returns: Option<bool>,
+) -> bool {
     let mut at = width;
     while let Some(next) = starts.get(at) {
         let before = |count: usize| text.get((*next as usize).wrapping_sub(count)).copied();
-        if before(1) != Some(line_end) || returns.is_some_and(|returns| (before(2) == Some(b'\r')) != returns) {
+        if before(1) != Some(line_end)
+            || returns.is_some_and(|returns| (before(2) == Some(b'\r')) != returns)
+        {
             return false;
         }
         at += width;
@@ -117,14 +131,16 @@ impl Marks {
     #[inline(never)]
     fn find<const RETURNS: bool>(self, text: &[u8], starts: &mut [u32]) -> Found {
         let mut found = Found { may_open: 1, ..Found::default() };
-        let padding = (0..).find(|byte| ![self.line_end, self.delimiter, self.quote].contains(byte));
+        let padding =
+            (0..).find(|byte| ![self.line_end, self.delimiter, self.quote].contains(byte));
         let (whole, last) = windows(text, padding.unwrap_or_default());
         starts[0] = 0;
         let mut after = 1;
         for part in [whole, &[last]] {
             for window in part {
                 let separators = self.separators::<RETURNS>(Window::load(window), &mut found);
-                let slots = array_mut(starts, found.cells + 1).expect("there is a slot for each byte");
+                let slots =
+                    array_mut(starts, found.cells + 1).expect("there is a slot for each byte");
                 found.cells += list_bits(separators, after, slots);
                 after += 64;
             }

@@ -60,12 +60,13 @@ fn in_blocks(
 }
 
 fn layout(marks: &Marks, width: usize) -> Layout<super::Delimited> {
-    let records = super::Delimited { dialect: marks.for_reading(b""), width, header: None };
+    let records = super::Delimited { dialect: marks.for_reading(b""), width };
     Layout {
         name: "in.csv".into(),
         records,
         places: (0..width).map(|n| (n, Point::Unknown)).collect(),
         first_line: 1,
+        header: None,
     }
 }
 
@@ -283,8 +284,13 @@ fn the_delimiter_and_line_end_are_found() {
     ] {
         assert_eq!(untyped(text).unwrap(), ["a|b", "2 1,5|x"], "{text:?}");
     }
-    assert_eq!(untyped("a, b, c\n1, x,\"y, z\"\n2,  x,").unwrap(), ["a|b|c", "2 1|x|y, z", "3 2| x|"]);
-    assert!(untyped("a,b,c\n1,2,3\n\"a\",b,c\n").unwrap()[2].starts_with("3 it repeats the header"));
+    assert_eq!(
+        untyped("a, b, c\n1, x,\"y, z\"\n2,  x,").unwrap(),
+        ["a|b|c", "2 1|x|y, z", "3 2| x|"]
+    );
+    assert!(
+        untyped("a,b,c\n1,2,3\n\"a\",b,c\n").unwrap()[2].starts_with("3 it repeats the header")
+    );
     assert_eq!(untyped("sep=;\na,b;c\n1,2;3").unwrap(), ["a,b|c", "3 1,2|3"]);
     assert_eq!(untyped("a;b, c\n1;2\n").unwrap(), ["a|b, c", "2 1|2"]);
     assert_eq!(untyped("a\n\n1;2\n").unwrap(), ["a", "2 ", "3 1;2"]);

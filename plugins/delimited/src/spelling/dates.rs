@@ -92,7 +92,9 @@ fn clock(text: &str) -> Option<String> {
     let (figures, rest) = run(text, |c| c.is_ascii_digit() || matches!(c, ':' | '.' | ','));
     let figures = match figures.matches('.').count() {
         2.. => figures.replacen('.', ":", 2),
-        0 if figures.len() == 4 && !figures.contains(':') => format!("{}:{}", &figures[..2], &figures[2..]),
+        0 if figures.len() == 4 && !figures.contains(':') => {
+            format!("{}:{}", &figures[..2], &figures[2..])
+        }
         _ if figures.find(|c: char| !c.is_ascii_digit()).unwrap_or(figures.len()) == 6 => {
             format!("{}:{}:{}", &figures[..2], &figures[2..4], &figures[4..])
         }

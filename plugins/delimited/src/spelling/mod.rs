@@ -111,8 +111,14 @@ impl Spelling<'_> {
             None if ty.is_number() => numbers::respell(bare, ty, self.point)?,
             None => match text::parse(bare, ty, Rounding::Exact) {
                 Ok(value) => return Ok(value),
-                Err(_) if ty == DataType::Timestamp && text::parse(bare, DataType::Timestamptz, Rounding::Exact).is_ok() => {
-                    return Err(format!("{} has a time zone, so its column must be a timestamptz", quoted(spelled)));
+                Err(_)
+                    if ty == DataType::Timestamp
+                        && text::parse(bare, DataType::Timestamptz, Rounding::Exact).is_ok() =>
+                {
+                    return Err(format!(
+                        "{} has a time zone, so its column must be a timestamptz",
+                        quoted(spelled)
+                    ));
                 }
                 Err(_) => dates::respell(bare, ty)?,
             },

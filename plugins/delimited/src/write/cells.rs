@@ -5,8 +5,7 @@ use restage_sdk::data::{BadValue, Column, DataType, Decimal, Values, Varlen, flo
 
 use super::digits;
 use crate::Listed;
-use crate::pen::{Pen, SLACK};
-use crate::simd::{Window, windows};
+use crate::simd::{Pen, SLACK, Window, array, windows};
 use crate::spelling::Format;
 
 /// A column's values as text. The bytes may go on past the last value.
@@ -46,28 +45,38 @@ impl Texts {
         self.nulls.get(row).is_some_and(|null| *null != 0)
     }
 
-    /// For each row, whether `find` finds something in its text; or nothing, if it does in none.
+    /// For each row, 1 if `find` finds something in its text; or nothing, if it does in none.
     #[inline(always)]
-    pub(super) fn holding(&self, find: impl Fn(Window) -> u64) -> Option<Vec<bool>> {
+    pub(super) fn holding(&self, find: impl Fn(Window) -> u64) -> Option<Vec<u8>> {
         let (bytes, offsets) = (self.bytes(), &self.cells.offsets);
         let (whole, last) = windows(bytes, 0);
-        let (mut rows, mut row, mut base) = (Vec::new(), 0, 0);
+        let (mut rows, mut row, mut base) = (vec![0; self.rows()], 0, 0);
         for part in [whole, &[last]] {
             for window in part {
                 let mut found = find(Window::load(window));
                 while found != 0 && base + found.trailing_zeros() < bytes.len() as u32 {
-                    while offsets[row + 1] <= base + found.trailing_zeros() {
-                        row += 1;
-                    }
-                    rows.resize(self.rows(), false);
-                    rows[row] = true;
+                    row = row_at(offsets, row, base + found.trailing_zeros());
+                    rows[row] = 1;
                     found &= found - 1;
                 }
                 base += 64;
             }
         }
-        (!rows.is_empty()).then_some(rows)
+        (rows.get(row) == Some(&1)).then_some(rows)
     }
+}
+
+/// The row, from `row` on, that holds a byte. It counts the next few ends, which needs no branch.
+#[inline(always)]
+fn row_at(offsets: &[u32], mut row: usize, byte: u32) -> usize {
+    while let Some(ends) = array::<_, 8>(offsets, row + 1) {
+        let passed: u32 = ends.iter().map(|end| u32::from(*end <= byte)).sum();
+        row += passed as usize;
+        if passed < 8 {
+            return row;
+        }
+    }
+    row + offsets[row + 1..].iter().take_while(|end| **end <= byte).count()
 }
 
 /// The values that `write` gives for each of so many rows, which take at most `room` bytes.
@@ -77,13 +86,20 @@ pub(super) fn write_each(
     room: usize,
     mut write: impl FnMut(&mut Pen, usize),
 ) -> Varlen {
-    let mut cells = Varlen { offsets: vec![0; rows + 1], bytes: vec![0; room + SLACK] };
-    let mut pen = Pen::new(&mut cells.bytes);
-    for (row, end) in cells.offsets[1..].iter_mut().enumerate() {
-        write(&mut pen, row);
-        *end = pen.written() as u32;
+    let (mut offsets, mut pen) = (vec![0; rows + 1], Pen::new(room + SLACK));
+    let (pairs, odd) = offsets[1..].as_chunks_mut::<2>();
+    for (pair, [first, second]) in pairs.iter_mut().enumerate() {
+        write(&mut pen, 2 * pair);
+        *first = pen.written() as u32;
+        write(&mut pen, 2 * pair + 1);
+        *second = pen.written() as u32;
     }
-    cells
+    if let [last] = odd {
+        write(&mut pen, rows - 1);
+        *last = pen.written() as u32;
+    }
+    pen.copy(&[0; SLACK], 0, SLACK);
+    Varlen { offsets, bytes: pen.finish() }
 }
 
 #[inline(never)]
@@ -95,13 +111,23 @@ fn write_values<T: Copy>(
 ) -> Varlen {
     let (rows, room) = (values.len(), values.len() * longest);
     if nulls.is_empty() {
-        return write_each(rows, room, #[inline(always)] |pen, row| write(pen, values[row]));
+        return write_each(
+            rows,
+            room,
+            #[inline(always)]
+            |pen, row| write(pen, values[row]),
+        );
     }
-    write_each(rows, room, #[inline(always)] |pen, row| {
-        if nulls[row] == 0 {
-            write(pen, values[row]);
-        }
-    })
+    write_each(
+        rows,
+        room,
+        #[inline(always)]
+        |pen, row| {
+            if nulls[row] == 0 {
+                write(pen, values[row]);
+            }
+        },
+    )
 }
 
 fn quickly(column: &Column, ty: DataType) -> Option<Varlen> {
@@ -112,15 +138,21 @@ fn quickly(column: &Column, ty: DataType) -> Option<Varlen> {
             let narrow = (0..column.len()).map(|row| i64::try_from(wide.get(row)).ok());
             whole_numbers(&narrow.collect::<Option<Vec<_>>>()?, nulls, ty)
         }
-        Values::Float(numbers) => Some(write_values(numbers, nulls, 24, |pen, number| {
-            let mut buffer = zmij::Buffer::new();
-            let text = if ty == DataType::Real {
-                buffer.format(number as f32)
-            } else {
-                buffer.format(number)
-            };
-            pen.slice(float_text(text).as_bytes());
-        })),
+        Values::Float(numbers) => Some(write_values(
+            numbers,
+            nulls,
+            24,
+            #[inline(always)]
+            |pen, number| {
+                let mut buffer = zmij::Buffer::new();
+                let text = if ty == DataType::Real {
+                    buffer.format(number as f32)
+                } else {
+                    buffer.format(number)
+                };
+                pen.slice(float_text(text).as_bytes());
+            },
+        )),
         Values::Varlen(_) => None,
     }
 }
@@ -184,40 +216,4 @@ fn plainly(column: &Column, listed: &Listed, bad: &mut Vec<BadValue>) -> Varlen 
         cells.end_value();
     }
     cells
-}
-
-/// Rows in which each column's cell is followed by that column's `after`.
-pub fn interleave(columns: &[(Varlen, &[u8])], rows: usize) -> Vec<u8> {
-    struct Source<'a> {
-        offsets: &'a [u32],
-        bytes: &'a [u8],
-        after: &'a [u8],
-        /// `after`, if it is short.
-        word: u64,
-    }
-    let sources = columns.iter().map(|(cells, after)| Source {
-        offsets: &cells.offsets,
-        bytes: &cells.bytes,
-        after,
-        word: after.iter().take(8).rev().fold(0, |word, byte| word << 8 | u64::from(*byte)),
-    });
-    let sources: Vec<Source> = sources.collect();
-    let length: usize = sources
-        .iter()
-        .map(|source| source.offsets[rows] as usize + rows * source.after.len())
-        .sum();
-    let mut text = vec![0; length + SLACK];
-    let mut pen = Pen::new(&mut text);
-    for row in 0..rows {
-        for source in &sources {
-            let (end, start) = (source.offsets[row + 1] as usize, source.offsets[row] as usize);
-            pen.copy(source.bytes, start, end - start);
-            match source.after.len() {
-                length @ ..=8 => pen.word(source.word, length),
-                _ => pen.slice(source.after),
-            }
-        }
-    }
-    text.truncate(length);
-    text
 }

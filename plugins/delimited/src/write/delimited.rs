@@ -4,9 +4,9 @@ use restage_sdk::Result;
 use restage_sdk::data::{BadValue, Varlen, quoted};
 
 use super::Encoder;
-use super::cells::{Texts, interleave, write_each};
-use crate::pen::Pen;
+use super::cells::{Texts, write_each};
 use crate::read::DELIMITERS;
+use crate::simd::{Pen, SLACK, interleave};
 use crate::spelling::shown;
 use crate::{Dialect, Listed};
 
@@ -67,7 +67,7 @@ impl Delimited {
     }
 
     /// The rows whose text holds `byte`, a line end, or the first byte of the delimiter.
-    fn holding(&self, texts: &Texts, byte: u8) -> Option<Vec<bool>> {
+    fn holding(&self, texts: &Texts, byte: u8) -> Option<Vec<u8>> {
         let line_end = self.dialect.line_end.bytes[0];
         let delimiter = self.dialect.delimiter.first().copied().unwrap_or(line_end);
         match (line_end, self.dialect.escape) {
@@ -83,36 +83,55 @@ impl Delimited {
 
     fn quote(&self, texts: Texts, quote: u8) -> Varlen {
         let (null, offsets) = (&self.dialect.null[..], &texts.cells.offsets);
-        let special = self.holding(&texts, quote);
-        let like_null = offsets.iter().zip(&offsets[1..]).fold(false, |any, (start, end)| {
-            any | (start == end) | (end - start == null.len() as u32)
-        });
-        if special.is_none() && !like_null && !self.quote_all && texts.nulls.is_empty() {
-            return texts.cells;
+        let is_like_null =
+            |start: u32, end: u32| (start == end) | (end - start == null.len() as u32);
+        let spans = || offsets.iter().zip(&offsets[1..]);
+        let any_like_null =
+            spans().fold(0, |any, (start, end)| any | u32::from(is_like_null(*start, *end))) != 0;
+        let mut marks =
+            if self.quote_all { Some(vec![1; texts.rows()]) } else { self.holding(&texts, quote) };
+        if any_like_null || !texts.nulls.is_empty() {
+            let marks = marks.get_or_insert_with(|| vec![0; texts.rows()]);
+            for (row, (mark, (start, end))) in marks.iter_mut().zip(spans()).enumerate() {
+                let reads_as_null = || start == end || texts.cells.get(row).iter().eq(null);
+                *mark |= u8::from(match texts.is_null(row) {
+                    true => start != end || !null.is_empty(),
+                    false => is_like_null(*start, *end) && reads_as_null(),
+                });
+            }
         }
-        let (special, bytes) = (special.unwrap_or_default(), &texts.cells.bytes[..]);
-        let room = 2 * texts.bytes().len() + texts.rows() * null.len().max(2);
-        write_each(
-            texts.rows(),
-            room,
-            #[inline(always)]
-            |pen, row| {
-                let range = texts.cells.range(row);
-                let is_like_null = || {
-                    range.is_empty()
-                        || range.len() == null.len() && bytes[range.clone()].iter().eq(null)
-                };
-                if texts.is_null(row) {
-                    null.iter().for_each(|byte| pen.byte(*byte));
-                } else if special.get(row) == Some(&true) || self.quote_all || is_like_null() {
-                    pen.byte(quote);
-                    self.escape(pen, bytes, range, quote);
-                    pen.byte(quote);
-                } else {
-                    pen.copy(bytes, range.start, range.len());
-                }
-            },
-        )
+        match marks {
+            Some(marks) => self.rewrite(texts, &marks, quote),
+            None => texts.cells,
+        }
+    }
+
+    /// Quotes the marked rows, or writes them as NULL. Those between are copied in one piece.
+    fn rewrite(&self, texts: Texts, marks: &[u8], quote: u8) -> Varlen {
+        let null = &self.dialect.null;
+        let mut pen = Pen::new(2 * texts.bytes().len() + texts.rows() * null.len().max(2) + SLACK);
+        let Texts { cells: Varlen { mut offsets, bytes }, nulls } = texts;
+        let (mut next_row, mut read) = (0, 0);
+        for row in memchr::memchr_iter(1, marks).chain([marks.len()]) {
+            let start = if row > next_row { offsets[row] as usize } else { read };
+            let shift = pen.written().wrapping_sub(read) as u32;
+            offsets[next_row + 1..row + 1]
+                .iter_mut()
+                .for_each(|end| *end = end.wrapping_add(shift));
+            pen.copy(&bytes, read, start - read);
+            let Some(end) = offsets.get_mut(row + 1) else { break };
+            (next_row, read) = (row + 1, *end as usize);
+            if nulls.get(row) == Some(&1) {
+                null.iter().for_each(|byte| pen.byte(*byte));
+            } else {
+                pen.byte(quote);
+                self.escape(&mut pen, &bytes, start..read, quote);
+                pen.byte(quote);
+            }
+            *end = pen.written() as u32;
+        }
+        pen.copy(&[0; SLACK], 0, SLACK);
+        Varlen { offsets, bytes: pen.finish() }
     }
 
     #[inline(always)]
@@ -152,13 +171,13 @@ impl Delimited {
             pen.copy(&texts.cells.bytes, range.start, range.len());
             let why = match special.get(row) {
                 _ if !null.is_empty() && value == null => "is the text for NULL",
-                Some(true)
+                Some(1)
                     if memchr::memchr2(b'\n', b'\r', value).is_some()
                         || holds(value, &line_end.bytes) =>
                 {
                     "holds a line end"
                 }
-                Some(true) if delimited && holds(value, delimiter) => "holds the delimiter",
+                Some(1) if delimited && holds(value, delimiter) => "holds the delimiter",
                 _ => return,
             };
             refuse(row, format!("{} {why}, which needs a `quote`", quoted(&shown(value))));

@@ -2,7 +2,7 @@
 
 use restage_sdk::data::calendar;
 
-use crate::pen::Pen;
+use crate::Pen;
 
 const ZEROS: u64 = u64::MAX / 255 * b'0' as u64;
 const EIGHT_DIGITS: u64 = 100_000_000;

@@ -9,7 +9,8 @@ use restage_sdk::streams::Writer;
 use restage_sdk::{Batch, Result, files, reject_rows};
 
 use crate::Listed;
-pub use cells::{Texts, interleave};
+pub use crate::simd::interleave;
+pub use cells::Texts;
 pub use delimited::Delimited;
 
 /// How a format lays out its records.

@@ -1,10 +1,10 @@
-//! Sixteen bytes at a time. This is the crate's only `unsafe`.
+//! Sixteen bytes at a time. This module holds the crate's only `unsafe`.
+
+mod pen;
 
 #[cfg(target_arch = "wasm32")]
 mod lane {
-    use std::arch::wasm32::{
-        u8x16_bitmask, u8x16_eq, u8x16_splat, v128, v128_load, v128_or, v128_store,
-    };
+    use std::arch::wasm32::{u8x16_bitmask, u8x16_eq, u8x16_splat, v128, v128_load, v128_or};
 
     #[derive(Clone, Copy)]
     pub struct Lane(v128);
@@ -17,9 +17,13 @@ mod lane {
         }
 
         #[inline(always)]
-        pub fn store(self, bytes: &mut [u8; 16]) {
-            // SAFETY: the array has the 16 bytes that are written, and no alignment is needed.
-            unsafe { v128_store(bytes.as_mut_ptr().cast(), self.0) }
+        pub fn or(self, other: Lane) -> Lane {
+            Lane(v128_or(self.0, other.0))
+        }
+
+        #[inline(always)]
+        pub fn is_ascii(self) -> bool {
+            u8x16_bitmask(self.0) == 0
         }
 
         /// A bit for each byte that is one of `bytes`, the first byte's lowest.
@@ -44,8 +48,12 @@ mod lane {
             Lane(*bytes)
         }
 
-        pub fn store(self, bytes: &mut [u8; 16]) {
-            *bytes = self.0;
+        pub fn or(self, other: Lane) -> Lane {
+            Lane(std::array::from_fn(|at| self.0[at] | other.0[at]))
+        }
+
+        pub fn is_ascii(self) -> bool {
+            self.0.is_ascii()
         }
 
         pub fn find<const N: usize>(self, bytes: [u8; N]) -> u16 {
@@ -55,6 +63,7 @@ mod lane {
 }
 
 pub use lane::Lane;
+pub use pen::{Pen, SLACK, interleave};
 
 /// Four lanes, whose matches fill a `u64`.
 #[derive(Clone, Copy)]
@@ -73,6 +82,16 @@ impl Window {
         let bits = |lane: usize| u64::from(self.0[lane].find(bytes)) << (16 * lane);
         bits(0) | bits(1) | bits(2) | bits(3)
     }
+}
+
+/// The standard library's takes four bytes at a time in WebAssembly.
+pub fn is_ascii(bytes: &[u8]) -> bool {
+    let (whole, last) = windows(bytes, 0);
+    let union = |Window([a, b, c, d]): Window| a.or(b).or(c.or(d));
+    whole
+        .iter()
+        .fold(union(Window::load(&last)), |all, window| all.or(union(Window::load(window))))
+        .is_ascii()
 }
 
 /// A loop of four turns, written out.
