@@ -134,10 +134,22 @@ impl<'a> Strip<'a> {
             (DataType::Boolean, _) => {
                 self.fill(|text, start, end| quick::boolean(&text[start..end]))
             }
-            (DataType::Date, _) => self.fill(quick::date),
-            (DataType::Time, _) => self.fill(quick::time),
-            (DataType::Timestamp, _) => self.fill(quick::timestamp),
-            (DataType::Timestamptz, _) => self.fill(quick::timestamptz),
+            (DataType::Date, _) => self.fill(
+                #[inline(always)]
+                |text, start, end| quick::date(text, start, end),
+            ),
+            (DataType::Time, _) => self.fill(
+                #[inline(always)]
+                |text, start, end| quick::time(text, start, end),
+            ),
+            (DataType::Timestamp, _) => self.fill(
+                #[inline(always)]
+                |text, start, end| quick::timestamp(text, start, end),
+            ),
+            (DataType::Timestamptz, _) => self.fill(
+                #[inline(always)]
+                |text, start, end| quick::timestamptz(text, start, end),
+            ),
             (integer, _) => {
                 let most = integer.integer_range()?.1 as u64;
                 let whole = quick::Decimal { scale: 0, point, most };

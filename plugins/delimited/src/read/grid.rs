@@ -179,14 +179,14 @@ impl<'a> GridBuilder<'a> {
         &self.grid.source[self.read..]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn null(&mut self) {
         self.text.push(b',');
         self.grid.starts.push(self.text.len() as u32);
     }
 
     /// Adds a cell whose value `write` appends.
-    #[inline]
+    #[inline(always)]
     pub fn cell<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         self.text.push(b'"');
         let result = write(&mut self.text);
@@ -196,10 +196,13 @@ impl<'a> GridBuilder<'a> {
     }
 
     /// Adds a cell whose value is a part of [`GridBuilder::unread`].
-    #[inline]
+    #[inline(always)]
     pub fn copy(&mut self, value: Range<usize>) {
         let unread = self.unread();
-        self.cell(|text| restage_sdk::data::copy::append(text, unread, value.start, value.len()));
+        self.cell(
+            #[inline(always)]
+            |text| restage_sdk::data::copy::append(text, unread, value.start, value.len()),
+        );
     }
 
     /// Ends a record of `length` bytes, which with its line end takes `taken` bytes and `lines`.

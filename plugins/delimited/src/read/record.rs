@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use crate::Dialect;
-use crate::simd::{Lane, array};
+use crate::simd::seek;
 
 #[derive(Clone, Debug)]
 pub struct Field {
@@ -113,19 +113,6 @@ impl Dialect {
 }
 
 impl Parser<'_> {
-    /// The first position from `at` on that holds one of the bytes, or the end of the text.
-    #[inline(always)]
-    fn seek(&self, mut at: usize, bytes: [u8; 3]) -> usize {
-        while let Some(lane) = array(self.text, at).map(Lane::load) {
-            let found = lane.find(bytes);
-            if found != 0 {
-                return at + found.trailing_zeros() as usize;
-            }
-            at += 16;
-        }
-        at + self.text[at..].iter().take_while(|byte| !bytes.contains(byte)).count()
-    }
-
     #[inline(always)]
     fn has(&self, at: usize, mark: &[u8]) -> Option<bool> {
         let rest = &self.text[at..];
@@ -163,7 +150,7 @@ impl Parser<'_> {
         let delimiter = self.dialect.delimiter.first().copied().unwrap_or(line_end);
         let mut end = start;
         loop {
-            end = self.seek(end, [delimiter, line_end, line_end]);
+            end = seek(self.text, end, [delimiter, line_end, line_end]);
             match self.after(end)? {
                 After::Text => end += 1,
                 after => {
@@ -210,7 +197,7 @@ impl Parser<'_> {
         let Dialect { escape, line_end, inner_quotes, .. } = self.dialect;
         let (mut at, mut escaped, mut clean) = (start, false, true);
         loop {
-            at = self.seek(at, [quote, escape.unwrap_or(quote), line_end.bytes[0]]);
+            at = seek(self.text, at, [quote, escape.unwrap_or(quote), line_end.bytes[0]]);
             match self.text[at..] {
                 [] => return self.last.then_some(Quoted::Faulty(UNCLOSED)),
                 [_] if !self.last => return None,

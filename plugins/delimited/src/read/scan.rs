@@ -128,24 +128,19 @@ struct Found {
 }
 
 impl Marks {
+    /// Lists the cells in a loop of its own, whose branches then need not wait for the masks.
     #[inline(never)]
     fn find<const RETURNS: bool>(self, text: &[u8], starts: &mut [u32]) -> Found {
         let mut found = Found { may_open: 1, ..Found::default() };
         let padding =
             (0..).find(|byte| ![self.line_end, self.delimiter, self.quote].contains(byte));
         let (whole, last) = windows(text, padding.unwrap_or_default());
-        starts[0] = 0;
-        let mut after = 1;
-        for part in [whole, &[last]] {
-            for window in part {
-                let separators = self.separators::<RETURNS>(Window::load(window), &mut found);
-                let slots =
-                    array_mut(starts, found.cells + 1).expect("there is a slot for each byte");
-                found.cells += list_bits(separators, after, slots);
-                after += 64;
-            }
+        let mut masks = vec![0; whole.len() + 1];
+        for (mask, window) in masks.iter_mut().zip(whole) {
+            *mask = self.separators::<RETURNS>(Window::load(window), &mut found);
         }
-        found
+        masks[whole.len()] = self.separators::<RETURNS>(Window::load(&last), &mut found);
+        Found { cells: list_cells(&masks, starts), ..found }
     }
 
     /// The delimiters and line ends that are outside quotes.
@@ -182,6 +177,19 @@ fn running_parity(mut bits: u64) -> u64 {
         bits ^= bits << shift;
     }
     bits
+}
+
+/// Lists where the text starts and what follows each separator, and returns how many those are.
+#[inline(never)]
+fn list_cells(separators: &[u64], starts: &mut [u32]) -> usize {
+    let (mut listed, mut after) = (1, 1);
+    starts[0] = 0;
+    for mask in separators {
+        let slots = array_mut(starts, listed).expect("there is a slot for each byte");
+        listed += list_bits(*mask, after, slots);
+        after += 64;
+    }
+    listed - 1
 }
 
 /// Lists `base` plus the place of each one, and returns their number. Writing a few more slots

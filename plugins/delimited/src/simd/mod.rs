@@ -94,6 +94,20 @@ pub fn is_ascii(bytes: &[u8]) -> bool {
         .is_ascii()
 }
 
+/// The first position from `at` on that holds one of the bytes, or the end of the text. For what
+/// is near, this is quicker than a call to `memchr`.
+#[inline(always)]
+pub fn seek<const N: usize>(text: &[u8], mut at: usize, bytes: [u8; N]) -> usize {
+    while let Some(lane) = array(text, at).map(Lane::load) {
+        let found = lane.find(bytes);
+        if found != 0 {
+            return at + found.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+    at + text[at..].iter().take_while(|byte| bytes.iter().all(|other| other != *byte)).count()
+}
+
 /// A loop of four turns, written out.
 #[inline(always)]
 pub fn four_times(mut turn: impl FnMut(usize)) {

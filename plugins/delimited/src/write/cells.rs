@@ -180,13 +180,29 @@ fn whole_numbers(numbers: &[i64], nulls: &[u8], ty: DataType) -> Option<Varlen> 
                 move |pen, number| digits::decimal(pen, number, scale.into(), unit),
             )
         }
-        DataType::Date if common(1) => write_values(numbers, nulls, 10, digits::date),
+        DataType::Date if common(1) => write_values(
+            numbers,
+            nulls,
+            10,
+            #[inline(always)]
+            |pen, value| digits::date(pen, value),
+        ),
         DataType::Time if numbers.iter().all(|time| (0..=MICROS_PER_DAY).contains(time)) => {
-            write_values(numbers, nulls, 15, digits::time)
+            write_values(
+                numbers,
+                nulls,
+                15,
+                #[inline(always)]
+                |pen, value| digits::time(pen, value),
+            )
         }
-        DataType::Timestamp if common(MICROS_PER_DAY) => {
-            write_values(numbers, nulls, 26, digits::timestamp)
-        }
+        DataType::Timestamp if common(MICROS_PER_DAY) => write_values(
+            numbers,
+            nulls,
+            26,
+            #[inline(always)]
+            |pen, value| digits::timestamp(pen, value),
+        ),
         DataType::Timestamptz if common(MICROS_PER_DAY) => {
             write_values(numbers, nulls, 29, |pen, moment| {
                 digits::timestamp(pen, moment);
@@ -194,7 +210,13 @@ fn whole_numbers(numbers: &[i64], nulls: &[u8], ty: DataType) -> Option<Varlen> 
             })
         }
         _ if ty.is_integer() || matches!(ty, DataType::Decimal(Decimal { scale: 0, .. })) => {
-            write_values(numbers, nulls, 20, digits::integer)
+            write_values(
+                numbers,
+                nulls,
+                20,
+                #[inline(always)]
+                |pen, value| digits::integer(pen, value),
+            )
         }
         _ => return None,
     })

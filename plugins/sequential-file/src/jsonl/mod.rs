@@ -1,5 +1,6 @@
 //! JSON Lines: one object a line.
 
+mod flat;
 mod read;
 mod write;
 

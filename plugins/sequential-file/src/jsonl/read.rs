@@ -6,7 +6,7 @@ use std::fmt;
 
 use restage_delimited::read::{Grid, GridBuilder, Layout, Records, Sample};
 use restage_delimited::spelling::not_utf8;
-use restage_delimited::{Columns, LineEnd};
+use restage_delimited::{Columns, LineEnd, seek};
 use restage_sdk::Result;
 use restage_sdk::data::nearest;
 use serde::de::{Deserializer, MapAccess, Visitor};
@@ -24,7 +24,7 @@ pub struct Objects {
 #[derive(Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
 
 struct Collect<'a, 'b>(&'b mut Members<'a>);
 
@@ -47,6 +47,11 @@ impl<'a> Visitor<'a> for Collect<'a, '_> {
 fn parse<'a>(line: &'a [u8], members: &mut Members<'a>) -> Result<()> {
     members.clear();
     let text = simdutf8::basic::from_utf8(line).map_err(|_| not_utf8(line))?;
+    super::flat::members(text, members).map_or_else(|| parse_fully(text, members), Ok)
+}
+
+pub fn parse_fully<'a>(text: &'a str, members: &mut Members<'a>) -> Result<()> {
+    members.clear();
     let mut json = serde_json::Deserializer::from_str(text);
     json.deserialize_map(Collect(members)).and_then(|()| json.end()).map_err(|error| {
         format!(
@@ -169,7 +174,7 @@ fn cell(json: &str, line: &[u8], grid: &mut GridBuilder) -> Result<()> {
     let start = || json.as_ptr().addr() - line.as_ptr().addr();
     match json.as_bytes() {
         [b'n', ..] => grid.null(),
-        [b'"', inner @ .., _] if memchr::memchr(b'\\', inner).is_none() => {
+        [b'"', inner @ .., _] if seek(line, start() + 1, [b'"', b'\\']) > start() + inner.len() => {
             grid.copy(start() + 1..start() + 1 + inner.len())
         }
         [b'"', ..] => {
