@@ -79,9 +79,6 @@ fn only_the_set_line_end_counts_if_the_environment_says_so() {
 #[test]
 fn an_unclosed_quote_is_named_by_its_line() {
     refused("a,b\n0,x\n1,\"abc\n2,y\n", "", "", &["in.csv, line 3", "none closes it"]);
-    let endless =
-        format!("a,b\n0,x\n1,\"abc\n{}", format!("2,{}\n", "y".repeat(999)).repeat(17_500));
-    refused(endless, "", "", &["in.csv, line 3", "16 MiB"]);
 }
 
 #[test]

@@ -78,3 +78,38 @@ fn read_state(state: &[u8]) -> Option<(Position, &[u8])> {
     let (row, unfinished) = rest.split_first_chunk()?;
     Some((Position { line: u64::from_le_bytes(*line), row: u64::from_le_bytes(*row) }, unfinished))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::read::{GridBuilder, Sample};
+
+    /// As after a quote that is never closed.
+    struct Endless;
+
+    impl Records for Endless {
+        fn guess_start(&self, _: &[u8]) -> usize {
+            0
+        }
+
+        fn cut<'a>(&'a self, text: &'a [u8], _: bool, _: &mut Vec<u32>) -> Grid<'a> {
+            GridBuilder::new(text, 1).finish()
+        }
+    }
+
+    #[test]
+    fn a_record_past_the_limit_is_refused_by_its_first_line() {
+        let mut sample = Sample::new("in.csv", Vec::new(), false);
+        sample.advance(0, 2);
+        let (layout, bytes) = (Layout::new(&sample, Endless, Vec::new()), vec![0; MAX_RECORD / 2]);
+        let mut relay = Vec::new();
+        let [_, second, third] = [true, false, false].map(|first| {
+            let block = Block { bytes: &bytes, first, last: false };
+            records(&layout, block, &mut relay, (&mut Vec::new(), &mut Vec::new())).err()
+        });
+        assert_eq!(second, None);
+        assert!(
+            third.unwrap().starts_with("in.csv, line 3: the record that starts here is longer")
+        );
+    }
+}

@@ -95,6 +95,7 @@ impl<'a> Strip<'a> {
     }
 
     /// Nothing, if every cell has to be read the plain way.
+    #[expect(clippy::redundant_closure, reason = "a function that is only named is not inlined")]
     fn quickly(&mut self, spelling: Spelling) -> Option<Values> {
         let point = if spelling.point == Point::Comma { b',' } else { b'.' };
         let ints = match (spelling.ty, spelling.format) {
@@ -197,11 +198,7 @@ impl<'a> Strip<'a> {
     }
 
     /// Tries `usual` on every cell, and `other` on those that are left.
-    fn fill_twice<T: Clone + Default>(
-        &mut self,
-        usual: impl Read<T>,
-        other: &dyn Fn(&[u8], usize, usize) -> Option<T>,
-    ) -> Vec<T> {
+    fn fill_twice<T: Clone + Default>(&mut self, usual: impl Read<T>, other: DynRead<T>) -> Vec<T> {
         let mut values = vec![T::default(); self.marks.len()];
         let mut rest = &mut values[..];
         for (cells, marks) in self.parts() {
@@ -234,6 +231,8 @@ impl<'a> Strip<'a> {
 trait Read<T>: Fn(&[u8], usize, usize) -> Option<T> + Copy {}
 
 impl<T, F: Fn(&[u8], usize, usize) -> Option<T> + Copy> Read<T> for F {}
+
+type DynRead<'a, T> = &'a dyn Fn(&[u8], usize, usize) -> Option<T>;
 
 /// Takes four rows a turn, since each turn of a loop also asks whether the job was cancelled.
 #[inline(never)]
@@ -269,12 +268,7 @@ fn fill<T, const QUOTED: bool>(
 }
 
 #[inline(never)]
-fn fill_doubts<T: Default>(
-    cells: Cells,
-    values: &mut [T],
-    marks: &mut [u8],
-    read: &dyn Fn(&[u8], usize, usize) -> Option<T>,
-) {
+fn fill_doubts<T: Default>(cells: Cells, values: &mut [T], marks: &mut [u8], read: DynRead<T>) {
     let mut row = 0;
     while let Some(skipped) = memchr::memchr(DOUBT, &marks[row..]) {
         row += skipped;

@@ -157,6 +157,7 @@ fn quickly(column: &Column, ty: DataType) -> Option<Varlen> {
     }
 }
 
+#[expect(clippy::redundant_closure, reason = "a function that is only named is not inlined")]
 fn whole_numbers(numbers: &[i64], nulls: &[u8], ty: DataType) -> Option<Varlen> {
     let common = |per_day: i64| {
         let (first, last) =

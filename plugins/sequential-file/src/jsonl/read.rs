@@ -1,7 +1,7 @@
 //! Cuts objects into cells. A number keeps its digits, and an array or object stays JSON.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use restage_delimited::read::{Grid, GridBuilder, Layout, Records, Sample};
@@ -25,6 +25,9 @@ pub struct Objects {
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+
+/// The column of a key, if it has one, and whether it is spelled exactly so.
+type Place = Option<(usize, bool)>;
 
 struct Collect<'a, 'b>(&'b mut Members<'a>);
 
@@ -116,8 +119,7 @@ impl Objects {
         Ok(Some(Layout::new(sample, objects, (0..columns.listed.len()).collect())))
     }
 
-    /// The column of a key, and whether it is spelled exactly so.
-    fn column(&self, key: &str) -> Option<(usize, bool)> {
+    fn column(&self, key: &str) -> Place {
         let exact = self.names.iter().position(|name| name == key).map(|column| (column, true));
         exact.or_else(|| {
             let key = key.to_lowercase();
@@ -132,8 +134,8 @@ struct Sorter<'a> {
     objects: &'a Objects,
     members: Members<'a>,
     /// The keys of the last object and their columns, which the next is likely to share.
-    usual: Vec<(Cow<'a, str>, Option<(usize, bool)>)>,
-    known: std::collections::BTreeMap<Cow<'a, str>, Option<(usize, bool)>>,
+    usual: Vec<(Cow<'a, str>, Place)>,
+    known: BTreeMap<Cow<'a, str>, Place>,
     values: Vec<Option<(&'a str, bool)>>,
 }
 
@@ -142,7 +144,7 @@ impl<'a> Sorter<'a> {
         parse(line, &mut self.members)?;
         self.values.fill(None);
         for (place, (key, value)) in self.members.iter().enumerate() {
-            if !self.usual.get(place).is_some_and(|(usual, _)| usual == key) {
+            if self.usual.get(place).is_none_or(|(usual, _)| usual != key) {
                 let column =
                     *self.known.entry(key.clone()).or_insert_with(|| self.objects.column(key));
                 self.usual.truncate(place);
