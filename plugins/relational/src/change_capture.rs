@@ -1,6 +1,6 @@
 //! The `change_capture` stage.
 
-use restage_sdk::data::{DataType, Field, Values};
+use restage_sdk::data::{Column, DataType, Field, Values};
 use restage_sdk::stores::{self, Comparison, IndexOptions, Pairs};
 use restage_sdk::{Input, Piece, Planned, Problems, Request, Result, StageType};
 use schemars::JsonSchema;
@@ -130,13 +130,30 @@ impl Changes {
         {
             let (after, before) = (after.column(sought), pairs.found.column(found));
             for (row, change) in changes.iter_mut().enumerate() {
-                if after.compare(row, &before, row).is_ne() {
+                if *change == Change::Copy && differs(&after, &before, row) {
                     *change = Change::Edit;
                 }
             }
         }
         pairs.missing.iter().for_each(|row| changes[*row as usize] = Change::Insert);
         changes
+    }
+}
+
+#[inline(always)]
+fn differs(after: &Column, before: &Column, row: usize) -> bool {
+    match (&after.values, &before.values) {
+        _ if after.is_null(row) || before.is_null(row) => after.is_null(row) != before.is_null(row),
+        (Values::Int(after), Values::Int(before)) => after[row] != before[row],
+        // Comparing slices goes byte by byte in a plugin.
+        (Values::Varlen(after), Values::Varlen(before)) => {
+            let (after, before) = (after.get(row), before.get(row));
+            let ((a, a_rest), (b, b_rest)) = (after.as_chunks(), before.as_chunks());
+            after.len() != before.len()
+                || a.iter().zip(b).any(|(a, b)| u64::from_le_bytes(*a) != u64::from_le_bytes(*b))
+                || a_rest.iter().zip(b_rest).any(|(a, b)| a != b)
+        }
+        _ => after.compare(row, before, row).is_ne(),
     }
 }
 

@@ -29,5 +29,8 @@ mod files;
 mod relational;
 mod restart;
 mod sequences;
+mod relational;
+mod restart;
+mod sequences;
 mod transformer;
 mod values;

@@ -59,6 +59,11 @@ impl Budget {
         (self.limit / (16 * self.workers)).clamp(16 << 10, 16 << 20)
     }
 
+    /// The size of one worker's hash table.
+    pub fn table_bytes(&self) -> usize {
+        (self.limit / (12 * self.workers)).clamp(64 << 10, 64 << 20)
+    }
+
     /// Room to keep rows in, if there is any. The last third of the budget is for working.
     pub fn lease(&self, bytes: usize) -> Option<Lease> {
         let lease = Lease::regardless(bytes);

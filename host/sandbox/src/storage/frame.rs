@@ -65,8 +65,8 @@ impl Frame {
         batch
     }
 
-    pub fn whole(&self) -> Slice<'_> {
-        (self, 0..self.rows)
+    pub fn wholes<'a>(frames: impl IntoIterator<Item = &'a Frame>) -> Vec<Slice<'a>> {
+        frames.into_iter().map(|frame| (frame, 0..frame.rows)).collect()
     }
 
     pub fn size(&self) -> usize {

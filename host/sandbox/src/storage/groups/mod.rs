@@ -58,6 +58,7 @@ struct Table {
     prints: Prints,
     keys: Frame,
     tallies: Vec<Box<dyn Tally>>,
+    rows: usize,
 }
 
 impl Groups {
@@ -105,7 +106,7 @@ impl Groups {
             };
             table.tallies[*position as usize].add(&groups, column, first_row);
         }
-        if table.size() >= self.budget.working_bytes() {
+        if table.is_full(&self.budget) {
             return self.sorter.add_frame(table.saved());
         }
         lock(&self.tables).push(table);
@@ -148,6 +149,7 @@ impl Rules {
             prints: Prints::empty(self.keys),
             keys: Frame::joined(&[], self.key_types()),
             tallies: self.tallies()?,
+            rows: 0,
         })
     }
 
@@ -207,7 +209,14 @@ impl Table {
             Arc::make_mut(all).append(&new);
         }
         self.keys.rows += fresh.len();
+        self.rows += keys.rows;
         groups
+    }
+
+    /// A table in which keys repeat is worth more memory than one that only lists the rows.
+    fn is_full(&self, budget: &Budget) -> bool {
+        let keys_repeat = self.rows > self.keys.rows * 5 / 4;
+        self.size() >= if keys_repeat { budget.table_bytes() } else { budget.working_bytes() }
     }
 
     fn size(&self) -> usize {

@@ -13,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use restage_data::DataType;
 
 use super::budget::{Budget, Lease, ensure_open};
-use super::frame::Frame;
+use super::frame::{Frame, join_column};
 use super::pile::Pile;
 use super::{NONE, Task};
 use crate::bindings::restage::plugin::stores::{Comparison, IndexOptions, Pairing};
@@ -24,6 +24,8 @@ use table::Table;
 
 /// The most that a table in memory holds, since text has 32-bit offsets.
 const TABLE_BYTES: usize = u32::MAX as usize;
+/// Fewer rows than this are copied before a thread could start.
+const THREADS_PAY_BYTES: usize = 1 << 20;
 
 /// As `pairs` in `wit/stores.wit`.
 pub struct Pairs {
@@ -134,17 +136,24 @@ impl Index {
         budget.lease(finder).filter(|_| !self.rows.has_spilled() && size <= TABLE_BYTES)
     }
 
-    /// Frees each batch as it goes, so that the rows are not in memory twice.
+    /// Frees each column's pieces once they are joined, so that the rows are not in memory twice.
     fn joined_rows(&self) -> Result<Frame> {
-        let (rows, types) = (self.rows.rows() as usize, &self.rules.types);
-        let mut columns: Vec<_> =
-            types.iter().map(|ty| restage_data::Column::with_capacity(*ty, rows)).collect();
+        let Rules { types, budget, .. } = &*self.rules;
+        let mut columns: Vec<_> = types.iter().map(|ty| (*ty, Vec::new())).collect();
         while let Some((batch, _)) = self.rows.cut() {
-            self.rules.budget.cancel.check()?;
+            budget.cancel.check()?;
             let frame = Frame::of(&batch()?, types)?;
-            columns.iter_mut().zip(&frame.columns).for_each(|(all, more)| all.append(more));
+            for (index, (_, pieces)) in columns.iter_mut().enumerate() {
+                pieces.push(frame.project([index]));
+            }
         }
-        Ok(Frame::new(rows, columns))
+        let join = |(ty, pieces): (_, Vec<Frame>)| Ok(join_column(&Frame::wholes(&pieces), 0, ty));
+        let columns = if self.rows.size() < THREADS_PAY_BYTES {
+            columns.into_iter().map(join).collect::<Result<_>>()?
+        } else {
+            budget.in_parallel(columns, join)?
+        };
+        Ok(Frame::new(self.rows.rows() as usize, columns))
     }
 
     pub(crate) fn search(&self, batch: Batch, turn: Turn) -> Result<Matches> {

@@ -45,13 +45,6 @@ struct Dealer<'a> {
     rows: i64,
 }
 
-impl Rules {
-    /// The size of one worker's table.
-    fn table_bytes(&self) -> usize {
-        (self.budget.limit / (8 * self.budget.workers)).clamp(64 << 10, 64 << 20)
-    }
-}
-
 fn numbered(types: &[DataType]) -> Vec<DataType> {
     [types, &[DataType::Bigint]].concat()
 }
@@ -59,7 +52,7 @@ fn numbered(types: &[DataType]) -> Vec<DataType> {
 impl Spilled {
     pub fn new(rows: &Pile, rules: Arc<Rules>) -> Result<Spilled> {
         let size = rows.size() + rules.finder_bytes(rows.rows() as usize);
-        let count = (size / rules.table_bytes() * 5 / 4 + 1).min(MOST_PARTITIONS);
+        let count = (size / rules.budget.table_bytes() * 5 / 4 + 1).min(MOST_PARTITIONS);
         let mut dealer = Dealer::new(&rules.types, count, &rules);
         while let Some((batch, _)) = rows.cut() {
             dealer.add(&batch()?)?;
@@ -121,14 +114,14 @@ impl Spilled {
 
     fn next_table(&self, pages: &mut impl Iterator<Item = Page>) -> Result<Table> {
         let (types, mut frames, mut bytes) = (numbered(&self.rules.types), Vec::new(), 0);
-        while bytes < self.rules.table_bytes()
+        while bytes < self.rules.budget.table_bytes()
             && let Some(page) = pages.next()
         {
             let frame = page.unpack(&types)?;
             bytes += frame.size() + self.rules.finder_bytes(frame.rows);
             frames.push(frame);
         }
-        let rows = Frame::joined(&frames.iter().map(Frame::whole).collect::<Vec<_>>(), &types);
+        let rows = Frame::joined(&Frame::wholes(&frames), &types);
         Ok(Table::new(rows, self.rules.clone(), Vec::new()))
     }
 
@@ -219,7 +212,7 @@ impl Dealer<'_> {
         self.budget.cancel.check()?;
         let waiting = mem::take(&mut self.waiting);
         self.bytes = 0;
-        let all = Frame::joined(&waiting.iter().map(Frame::whole).collect::<Vec<_>>(), &self.types);
+        let all = Frame::joined(&Frame::wholes(&waiting), &self.types);
         drop(waiting);
         let mut shares = vec![Vec::new(); self.partitions.len()];
         for (row, hash) in Prints::of(&all.project(0..self.keys)).1.into_iter().enumerate() {

@@ -16,7 +16,8 @@ use crate::storage::batch::COLUMN_BYTES;
 use crate::storage::budget::Lease;
 use crate::storage::frame::Frame;
 
-/// How many pairs are given at a time, where a key has many.
+/// How many unpaired rows are given at a time. Pairs may be a few times more, so that a batch whose
+/// rows each have one match stays whole.
 const PAIRS: usize = 8192;
 
 pub struct Table {

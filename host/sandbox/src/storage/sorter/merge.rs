@@ -70,7 +70,7 @@ impl Merge {
 
     fn new(runs: Vec<Run>, rules: &Arc<Rules>) -> Merge {
         let types: Vec<_> = rules.key_columns().map(|column| rules.types[column]).collect();
-        let fences: Vec<_> = runs.iter().flat_map(|run| &run.fences).map(Frame::whole).collect();
+        let fences = Frame::wholes(runs.iter().flat_map(|run| &run.fences));
         let fences = Frame::joined(&fences, &types);
         let count = runs.len();
         let pages = runs

@@ -159,7 +159,7 @@ impl Rules {
     }
 
     fn run_of(&self, number: usize, frames: Vec<Frame>) -> Result<Run> {
-        let sorted = self.sorted(&frames.iter().map(Frame::whole).collect::<Vec<_>>());
+        let sorted = self.sorted(&Frame::wholes(&frames));
         drop(frames);
         let mut run = Run::default();
         self.extend(&mut run, &sorted, number)?;
