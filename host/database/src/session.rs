@@ -83,6 +83,7 @@ pub trait Session: Send {
 
     /// Makes any statement the current query, and tells its columns, with their native types.
     /// It need not run before [`fetch`](Self::fetch), and has finished when that gives nothing.
+    /// A driver whose tables have `pages` starts it at once if only its values are new.
     fn query(&mut self, statement: &Statement) -> Result<Vec<Field>>;
 
     /// The query's next rows, up to about a megabyte, with each column as the type that is asked for.

@@ -85,11 +85,6 @@ impl State {
         self.place.as_ref().map_or(Ok(()), |place| place.turns.wait(place.chunk, cancel))
     }
 
-    /// Lets the next chunk go on, unless more of this one follows.
-    pub fn pass_turn(&self) {
-        self.place.iter().for_each(Place::pass);
-    }
-
     pub fn turn(&self) -> Result<Turn<'_>> {
         Ok(Turn { place: self.place.as_ref(), cancel: &self.site()?.context().cancel })
     }

@@ -17,6 +17,8 @@ pub(super) struct Query {
     columns: Vec<(String, Type)>,
     natives: Vec<String>,
     state: State,
+    /// The size of the largest batch so far, which the next is likely to have too.
+    largest: usize,
 }
 
 #[derive(PartialEq)]
@@ -27,23 +29,24 @@ enum State {
 }
 
 impl Query {
-    /// The same text as the `last` query's, with other values, needs no asking again.
+    /// The same text as the `last` query's, with other values, needs no asking, and starts at once.
     pub fn prepare(
         client: &mut Client,
         statement: &Statement,
         last: Option<Query>,
     ) -> Result<Query> {
-        let (columns, natives) = match last {
-            Some(last) if last.statement.text == statement.text && last.statement != *statement => {
-                (last.columns, last.natives)
+        let statement = statement.clone();
+        match last {
+            Some(last) if last.statement.text == statement.text && last.statement != statement => {
+                let mut query = Query { statement, ..last };
+                query.run(client).map(|()| query)
             }
             _ => {
                 let columns = columns_of(client, &statement.text)?;
                 let natives = native_names(client, &columns)?;
-                (columns, natives)
+                Ok(Query { statement, columns, natives, state: State::Prepared, largest: 0 })
             }
-        };
-        Ok(Query { statement: statement.clone(), columns, natives, state: State::Prepared })
+        }
     }
 
     pub fn fields(&self) -> Vec<Field> {
@@ -58,7 +61,11 @@ impl Query {
         if self.state == State::Prepared {
             self.run(client)?;
         }
-        let (mut bytes, mut starts) = (Vec::with_capacity(BATCH_BYTES / 16), Vec::new());
+        if self.state == State::Done {
+            return Ok(None);
+        }
+        let (mut bytes, mut starts) =
+            (Vec::with_capacity(self.largest + self.largest / 8), Vec::new());
         while self.state == State::Running && bytes.len() < BATCH_BYTES {
             client.wire.take_rows(&mut bytes, &mut starts, BATCH_BYTES)?;
             if bytes.len() >= BATCH_BYTES {
@@ -75,6 +82,7 @@ impl Query {
                 outcome.and(client.finish(|_, _| Ok(())))?;
             }
         }
+        self.largest = bytes.len().max(self.largest).min(BATCH_BYTES);
         let own = self.columns.iter().map(|(_, ty)| ty.data_type().unwrap_or(DataType::TEXT));
         let types = own.zip(types.iter().copied()).collect();
         Ok((!starts.is_empty()).then_some(RawRows { bytes, starts, types }))

@@ -24,6 +24,7 @@ use statement::Prepared;
 use write::Inserter;
 
 const DIALECT: &str = "sqlite";
+const SYNC_BYTES: usize = 32 << 20;
 
 pub(crate) struct File(PathBuf);
 
@@ -67,7 +68,13 @@ impl Driver for File {
             thread::sleep(Duration::from_micros(200 << tries.clamp(0, 6)));
             !stop.is_raised()
         }))?;
-        Ok(Box::new(Sqlite { query: None, load: None, connection, path: self.place() }))
+        Ok(Box::new(Sqlite {
+            query: None,
+            load: None,
+            connection,
+            path: self.place(),
+            unsynced: 0,
+        }))
     }
 
     fn file(&self) -> Option<&Path> {
@@ -85,6 +92,7 @@ struct Sqlite {
     load: Option<Inserter>,
     connection: Connection,
     path: String,
+    unsynced: usize,
 }
 
 impl Session for Sqlite {
@@ -132,6 +140,11 @@ impl Session for Sqlite {
         let mut load = self.load.take().ok_or_else(|| Failure::general("no load is under way"))?;
         load.insert(&self.connection, &packet)?;
         self.load = Some(load);
+        self.unsynced += packet.bytes.len();
+        if self.unsynced >= SYNC_BYTES {
+            self.unsynced = 0;
+            sync_in_background(self.path.clone());
+        }
         Ok(())
     }
 
@@ -186,6 +199,17 @@ impl Session for Sqlite {
         forgotten.retain(|(path, _)| *path != self.path);
         Ok(())
     }
+}
+
+/// Leaves the commit little to wait for. It takes a connection, because closing a plain handle on
+/// the file would give up this process's locks.
+fn sync_in_background(path: String) {
+    thread::spawn(move || {
+        if let Ok(connection) = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE)
+        {
+            statement::sync_file(&connection);
+        }
+    });
 }
 
 /// A failure with the SQLSTATE that other databases give for the same thing.

@@ -210,3 +210,16 @@ pub(super) fn breaks_foreign_keys(connection: &Connection) -> bool {
     }
     broken != 0
 }
+
+/// Makes the disk take all that has been written to the connection's file, by any connection.
+pub(super) fn sync_file(connection: &Connection) {
+    let mut file: *mut ffi::sqlite3_file = ptr::null_mut();
+    // SAFETY: the connection is open and idle, and owns the file, whose methods are set if it is open.
+    unsafe {
+        let (ask, answer) = (ffi::SQLITE_FCNTL_FILE_POINTER, (&raw mut file).cast());
+        ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), ask, answer);
+        if let Some(sync) = file.as_ref().and_then(|file| file.pMethods.as_ref()?.xSync) {
+            sync(file, ffi::SQLITE_SYNC_NORMAL);
+        }
+    }
+}

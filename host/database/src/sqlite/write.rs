@@ -53,6 +53,8 @@ struct Store {
     affinity: Affinity,
     /// The values come from a column just like it, so it would not change them.
     alike: bool,
+    /// For a decimal that a float always keeps, what its digits are divided by.
+    decimal_unit: Option<f64>,
 }
 
 fn plan(input: &Field, declaration: &str) -> (DataType, Store) {
@@ -65,7 +67,15 @@ fn plan(input: &Field, declaration: &str) -> (DataType, Store) {
         _ if input.ty == DataType::Real => DataType::Double,
         _ => input.ty,
     };
-    (ty, Store { affinity, alike })
+    let decimal_unit = match ty {
+        DataType::Decimal(d)
+            if d.scale > 0 && d.precision <= FLOAT_DIGITS && affinity != Affinity::Text =>
+        {
+            Some(decimal::POWERS[usize::from(d.scale)] as f64)
+        }
+        _ => None,
+    };
+    (ty, Store { affinity, alike, decimal_unit })
 }
 
 pub(super) struct Cells {
@@ -79,7 +89,7 @@ impl Encoder for Cells {
     }
 
     fn suspects(&self, column: usize, values: &Column) -> bool {
-        let Store { affinity, alike } = self.stores[column];
+        let Store { affinity, alike, .. } = self.stores[column];
         match (self.types[column], &values.values) {
             (_, Values::Float(numbers)) => numbers.iter().any(|number| number.is_nan()),
             (DataType::Decimal(d), _) => affinity.is_numeric() && d.precision > FLOAT_DIGITS,
@@ -119,6 +129,12 @@ impl Encoder for Cells {
                             range.len(),
                         );
                     }
+                    Values::Int(numbers) if ty.is_integer() => {
+                        put_number(&mut out, INTEGER, numbers[row].to_le_bytes())
+                    }
+                    Values::Int(digits) if let Some(unit) = store.decimal_unit => {
+                        put_number(&mut out, REAL, (digits[row] as f64 / unit).to_le_bytes());
+                    }
                     _ => put_value(&mut out, &column.get(*ty, row), store.affinity),
                 }
             }
@@ -142,26 +158,28 @@ fn put_value(out: &mut Vec<u8>, value: &Value, affinity: Affinity) {
         Value::Decimal(digits, scale) if affinity != Affinity::Text => number(digits, scale),
         _ => None,
     };
-    let (kind, [a, b, c, d, e, f, g, h]) = match cell {
-        Some(ValueRef::Integer(number)) => (INTEGER, number.to_le_bytes()),
-        Some(ValueRef::Real(number)) => (REAL, number.to_le_bytes()),
+    match cell {
+        Some(ValueRef::Integer(number)) => put_number(out, INTEGER, number.to_le_bytes()),
+        Some(ValueRef::Real(number)) => put_number(out, REAL, number.to_le_bytes()),
         _ => {
             put_header(out, TEXT, 0);
             let start = out.len();
             write_text(out, value);
             let length = (out.len() - start) as u32;
-            return out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+            out[start - 4..start].copy_from_slice(&length.to_le_bytes());
         }
-    };
-    out.extend_from_slice(&[kind, a, b, c, d, e, f, g, h]);
+    }
+}
+
+#[inline(always)]
+fn put_number(out: &mut Vec<u8>, kind: u8, bytes: [u8; 8]) {
+    out.push(kind);
+    out.extend_from_slice(&bytes);
 }
 
 /// A decimal as a number of SQLite's that reads back the same, if there is one.
 #[inline]
 fn number(digits: i128, scale: u8) -> Option<ValueRef<'static>> {
-    if scale > 0 && decimal::fits(digits, FLOAT_DIGITS) {
-        return Some(ValueRef::Real(decimal::to_float(digits, scale)));
-    }
     match [DataType::Bigint, DataType::Double]
         .into_iter()
         .find_map(|ty| Value::Decimal(digits, scale).convert(ty, Rounding::Exact).ok())?

@@ -125,7 +125,7 @@ impl Work {
     pub fn publish(&self, report: Value) -> Result<()> {
         let earlier = lock(&self.publication.journal).as_ref().and_then(Journal::intent).cloned();
         if let Some(earlier) = earlier.filter(|earlier| earlier.report != report) {
-            bail!("{}, since the job now has other rows", sql::half_published(&earlier.commits[0]));
+            bail!("the job now has other rows: {}", sql::half_published(&earlier.commits[0]));
         }
         let staged = lock(&self.publication.files).clone();
         staged.iter().try_for_each(|file| file.finish())?;

@@ -16,9 +16,7 @@ use crate::instance::State;
 use crate::{Batch, Site, lock};
 
 pub struct Session {
-    connection: String,
     line: Arc<Line>,
-    is_borrowed: bool,
     /// How many columns its query has.
     width: usize,
 }
@@ -33,15 +31,6 @@ fn answer<T>(attempt: impl FnOnce() -> Result<T>) -> Answer<T> {
 impl State {
     fn site_for(&self, connection: &str) -> Result<Arc<Site>> {
         self.permit(Need::Connection(connection)).cloned()
-    }
-
-    fn session(
-        &mut self,
-        connection: String,
-        line: Arc<Line>,
-        is_borrowed: bool,
-    ) -> Result<Resource<Session>> {
-        Ok(self.table.push(Session { connection, line, is_borrowed, width: 0 })?)
     }
 
     fn on<T>(
@@ -59,7 +48,7 @@ impl HostSession for State {
             let site = self.site_for(&connection)?;
             let access = if creates { Access::Write } else { Access::Read };
             let line = site.work.databases.open(&site, &connection, access)?;
-            self.session(connection, line, false)
+            Ok(self.table.push(Session { line, width: 0 })?)
         })
     }
 
@@ -68,7 +57,7 @@ impl HostSession for State {
             let site = self.site_for(&connection)?;
             let line =
                 site.work.databases.join(site.context(), Some(&site), &connection, &target)?;
-            self.session(connection, line, false)
+            Ok(self.table.push(Session { line, width: 0 })?)
         })
     }
 
@@ -116,25 +105,6 @@ impl HostSession for State {
         })
     }
 
-    fn lend(&mut self, session: Resource<Session>, setup: Vec<wit::Statement>) -> Answer<()> {
-        let Session { connection, line, .. } = self.table.get(&session)?;
-        let desk = &self.site()?.sql;
-        answer(|| {
-            records::statements(setup).map(|setup| desk.lend(connection, line.clone(), setup))
-        })
-    }
-
-    fn borrow(&mut self) -> Answer<Resource<Session>> {
-        answer(|| {
-            // Else a later chunk could take the last session, and then wait for an earlier one.
-            self.wait_for_turn()?;
-            let site = self.site()?.clone();
-            let (connection, line) = site.sql.borrow(&site)?;
-            self.pass_turn();
-            self.session(connection, line, true)
-        })
-    }
-
     fn create_aside(
         &mut self,
         session: Resource<Session>,
@@ -176,11 +146,7 @@ impl HostSession for State {
     }
 
     fn drop(&mut self, session: Resource<Session>) -> Result<()> {
-        let session = self.table.delete(session)?;
-        if session.is_borrowed {
-            self.site()?.sql.give_back(session.line);
-        }
-        Ok(())
+        Ok(self.table.delete(session).map(drop)?)
     }
 }
 

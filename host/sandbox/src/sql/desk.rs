@@ -1,17 +1,15 @@
-//! What the instances of one stage share: fetched rows, borrowed sessions and the load.
+//! What the instances of one stage share: fetched rows, the load and held rows.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use restage_data::{BadValue, DataType, Field};
-use restage_database::{Access, Encoded, Encoder, Failure, Fetched, Statement};
+use restage_database::{Encoded, Encoder, Failure, Fetched};
 
 use super::line::Line;
-use crate::{Batch, Cancel, Site, Spool, lock};
+use crate::{Batch, Site, Spool, lock};
 
-/// More readers than this gain little, and a server has only so many connections.
-const MOST_READERS: usize = 6;
 const MOST_UNDECODED: usize = 1024;
 /// A database reports a bad row before it is sent this many more batches.
 const ORIGINS_KEPT: usize = 256;
@@ -19,8 +17,6 @@ const ORIGINS_KEPT: usize = 256;
 #[derive(Default)]
 pub(crate) struct Desk {
     fetched: Mutex<Tickets>,
-    team: Mutex<Option<Team>>,
-    returned: Condvar,
     pub(super) load: Mutex<Option<Arc<Load>>>,
     held: Mutex<Option<Spool>>,
 }
@@ -29,15 +25,6 @@ pub(crate) struct Desk {
 struct Tickets {
     next: u32,
     rows: HashMap<u32, (Box<dyn Fetched>, Vec<DataType>)>,
-}
-
-/// Sessions that have been set up alike.
-struct Team {
-    connection: String,
-    setup: Vec<Statement>,
-    idle: Vec<Arc<Line>>,
-    /// How many more may be opened.
-    room: usize,
 }
 
 impl Desk {
@@ -58,45 +45,6 @@ impl Desk {
         let mut batch = Batch::new(rows.count);
         types.into_iter().zip(rows.columns).for_each(|(ty, column)| batch.add(ty, column));
         Ok((batch, rows.bad))
-    }
-
-    pub(super) fn lend(&self, connection: &str, line: Arc<Line>, setup: Vec<Statement>) {
-        let (connection, idle) = (connection.into(), vec![line]);
-        *lock(&self.team) = Some(Team { connection, setup, idle, room: MOST_READERS - 1 });
-    }
-
-    /// The connection's name, and a session that has to be [given back](Self::give_back).
-    pub(super) fn borrow(&self, site: &Arc<Site>) -> Result<(String, Arc<Line>)> {
-        loop {
-            let mut guard = lock(&self.team);
-            let team = guard.as_mut().context("it borrows a session that was not lent")?;
-            let connection = team.connection.clone();
-            if let Some(line) = team.idle.pop() {
-                return Ok((connection, line));
-            }
-            if team.room == 0 {
-                drop(self.returned.wait_timeout(guard, Cancel::PATIENCE));
-                site.check()?;
-                continue;
-            }
-            team.room -= 1;
-            let setup = team.setup.clone();
-            drop(guard);
-            // If the server has no room, or the table's lock has a queue, the others will do.
-            let opened =
-                site.work.databases.open(site, &connection, Access::Read).and_then(|line| {
-                    line.with(Some(site), |session| session.execute(&setup)).map(|()| line)
-                });
-            match opened {
-                Ok(line) => return Ok((connection, line)),
-                Err(_) => lock(&self.team).iter_mut().for_each(|team| team.room = 0),
-            }
-        }
-    }
-
-    pub(super) fn give_back(&self, line: Arc<Line>) {
-        lock(&self.team).iter_mut().for_each(|team| team.idle.push(line.clone()));
-        self.returned.notify_one();
     }
 
     pub(super) fn hold(&self, site: &Site, batch: Batch) -> Result<()> {

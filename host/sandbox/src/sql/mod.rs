@@ -104,9 +104,9 @@ impl Databases {
         for source in self.uses.iter().filter(|used| !used.has_input) {
             if let Some(commit) = self.carried_for(context, &source.connection)? {
                 bail!(
-                    "{}, since `{}` would read those changes",
-                    half_published(&commit),
-                    source.stage
+                    "`{}` would read the job's own changes: {}",
+                    source.stage,
+                    half_published(&commit)
                 );
             }
         }
@@ -243,8 +243,8 @@ impl Databases {
 /// Says that a job cannot be completed after this commit.
 pub fn half_published(made: &Commit) -> String {
     format!(
-        "an earlier try was cut off after writing {}; the other targets have to be mended by hand, \
-         and the flow then `restage reset`",
+        "an earlier try was cut off after writing {}, and cannot be completed; \
+         mend the other targets, then `restage reset` the flow",
         made.targets.join(", ")
     )
 }

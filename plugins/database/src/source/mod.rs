@@ -1,31 +1,26 @@
 //! Reads a table or a query.
 //!
-//! The lead takes rows off one session, and the workers decode them. A large table is instead cut
-//! into ranges of pages, which the workers read on sessions that share one snapshot.
+//! The lead takes rows off the connection, and the workers decode them.
 
 mod columns;
 mod incremental;
+mod ranges;
 mod select;
 
-use restage_sdk::data::{DataType, Schema};
-use restage_sdk::sql::{self, Found, Session, Statement, Table};
+use restage_sdk::data::Schema;
+use restage_sdk::sql::{self, Found, Statement, Table};
 use restage_sdk::{
     Declaration, Opening, Part, Plan, Planned, Problems, Result, Stage, context, note,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::connected::{Connected, about, explain, plain};
-use crate::dialect::{Dialect, Snapshot};
 use crate::names::{Written, shown};
 use crate::script::RunVariables::{Bound, Literal};
 use crate::settings::{Matching, Settings};
 use incremental::Increment;
-use select::{Outline, Position, Select};
-
-/// About half a megabyte, which stays in cache on its way through the job.
-const RANGE_PAGES: u64 = 64;
-/// A smaller table is read before a second session would have been set up.
-const LEAST_RANGES: u64 = 16;
+use ranges::Ranges;
+use select::{Outline, Select};
 
 pub fn plan(settings: Settings, name: &str, mut problems: Problems) -> Result<Planned, Problems> {
     let declared = columns::declared(&settings, &mut problems);
@@ -51,24 +46,24 @@ struct Source {
 }
 
 struct Lead {
-    database: Connected,
+    reader: Reader,
     schema: Schema,
     increment: Option<Increment>,
-    /// The rows fetched, or the pages handed out, so far.
+    /// How many rows have been fetched.
     done: u64,
 }
 
+enum Reader {
+    Query(Connected),
+    Ranges(Ranges),
+}
+
+/// Fetched rows, on their way to a worker.
 #[derive(Serialize, Deserialize)]
-enum Piece {
-    Fetched {
-        ticket: u32,
-        before: u64,
-    },
-    /// Without an end, the rest of the table, which may have grown.
-    Pages {
-        from: u64,
-        to: Option<u64>,
-    },
+struct Piece {
+    ticket: u32,
+    /// How many rows came before them.
+    before: u64,
 }
 
 impl Source {
@@ -133,9 +128,9 @@ impl Stage for Source {
         // What `before_sql` sets up on this session, another would lack.
         let is_plain = settings.before_sql.is_none() && increment.is_none();
         let pages = table.map_or(0, |table| table.pages);
-        let pages = Some(pages).filter(|pages| is_plain && *pages >= LEAST_RANGES * RANGE_PAGES);
+        let pages = Some(pages).filter(|pages| is_plain && *pages >= ranges::LEAST_PAGES);
         let dialect = database.dialect.name.into();
-        self.lead = Some(Lead { database, schema, increment, done: 0 });
+        self.lead = Some(Lead { reader: Reader::Query(database), schema, increment, done: 0 });
         note::write(&Outline { dialect, subject, table: table_name, pages, found, positions })
     }
 
@@ -149,89 +144,58 @@ impl Stage for Source {
             output.wanted.fill(true);
         }
         let select = self.select.insert(Select::new(note::read(&opening.note)?, output)?);
-        let Some(Lead { database, increment, .. }) = &mut self.lead else { return Ok(()) };
-        if select.outline.pages.is_some() {
-            return share_snapshot(database, select)
-                .map_err(|why| format!("{}: {why}", select.outline.subject));
+        let Some(mut lead) = self.lead.take() else { return Ok(()) };
+        if let Reader::Query(database) = lead.reader {
+            lead.reader = reader(database, &self.settings, select, lead.increment.as_ref())
+                .map_err(|why| format!("{}: {why}", select.outline.subject))?;
         }
-        let query = match increment {
-            Some(increment) => Some(increment.query(select)),
-            None => select.is_narrower().then(|| plain(select.sql())),
-        };
-        if let Some(query) = &query {
-            database.session.query(query).map_err(about(&select.outline.subject))?;
-        }
-        if select.outline.table.is_some() {
-            database.show(&query.map_or_else(|| select.sql(), |query| query.text));
-        }
+        self.lead = Some(lead);
         Ok(())
     }
 
     fn split(&mut self) -> Result<Option<Part>> {
         let (lead, select) =
             self.lead.as_mut().zip(self.select.as_ref()).ok_or("it is not open")?;
-        let before = lead.done;
-        let piece = match select.outline.pages {
-            Some(pages) if before >= pages => return Ok(None),
-            Some(pages) => {
-                lead.done += RANGE_PAGES;
-                context::progress(before, pages);
-                Piece::Pages { from: before, to: Some(lead.done).filter(|to| *to < pages) }
-            }
-            None => match lead
-                .database
-                .session
-                .fetch(&select.types)
-                .map_err(about(&select.outline.subject))?
-            {
-                Some(fetched) => {
-                    lead.done += u64::from(fetched.rows);
-                    Piece::Fetched { ticket: fetched.ticket, before }
-                }
-                None => {
-                    return lead.increment.take().map_or(Ok(()), Increment::save).map(|()| None);
-                }
-            },
+        let fetched = match &mut lead.reader {
+            Reader::Query(database) => database.session.fetch(&select.types),
+            Reader::Ranges(ranges) => ranges.fetch(&select.types),
         };
+        let Some(fetched) = fetched.map_err(about(&select.outline.subject))? else {
+            let increment = self.lead.take().and_then(|lead| lead.increment);
+            return increment.map_or(Ok(()), Increment::save).map(|()| None);
+        };
+        let piece = Piece { ticket: fetched.ticket, before: lead.done };
+        lead.done += u64::from(fetched.rows);
         Ok(Some(Part { note: note::write(&piece)?, block: None }))
     }
 
     fn read(&mut self, part: Part) -> Result<()> {
         let select = self.select.as_ref().ok_or("it is not open")?;
-        let increment = self.lead.as_mut().and_then(|lead| lead.increment.as_mut());
-        match note::read(&part.note)? {
-            Piece::Fetched { ticket, before } => {
-                select.emit(ticket, Position::After(before), increment)
-            }
-            Piece::Pages { from, to } => read_pages(select, from, to),
-        }
+        let Piece { ticket, before } = note::read(&part.note)?;
+        select.emit(ticket, before, self.lead.as_mut().and_then(|lead| lead.increment.as_mut()))
     }
 }
 
-fn share_snapshot(database: &Connected, select: &Select) -> Result<()> {
-    let snapshot = snapshot(select.dialect)?;
-    let table = select.outline.table.as_deref().unwrap_or_default();
-    let statements = |texts: Vec<String>| texts.into_iter().map(plain).collect::<Vec<_>>();
-    database.execute(&statements((snapshot.begin)(table))).map_err(explain)?;
-    let id = database.value(&plain(snapshot.export))?.text.unwrap_or_default();
-    database.show(&format!("{} WHERE {}", select.sql(), snapshot.range));
-    database.session.lend(&statements((snapshot.import)(table, &id))).map_err(explain)
-}
-
-fn snapshot(dialect: &'static Dialect) -> Result<&'static Snapshot> {
-    dialect.snapshot.as_ref().ok_or_else(|| format!("{} has no ranges of pages", dialect.name))
-}
-
-fn read_pages(select: &Select, from: u64, to: Option<u64>) -> Result<()> {
-    let (snapshot, explain) = (snapshot(select.dialect)?, about(&select.outline.subject));
-    let place = |page| sql::Value { ty: DataType::TEXT, text: Some((snapshot.place)(page)) };
-    let text = format!("{} WHERE {}", select.sql(), snapshot.range);
-    let session = Session::borrow().map_err(&explain)?;
-    session
-        .query(&Statement { text, values: vec![place(Some(from)), place(to)] })
-        .map_err(&explain)?;
-    while let Some(fetched) = session.fetch(&select.types).map_err(&explain)? {
-        select.emit(fetched.ticket, Position::NearPage(from), None)?;
+/// Asks for the rows, unless the session's query for every column will do.
+fn reader(
+    database: Connected,
+    settings: &Settings,
+    select: &mut Select,
+    increment: Option<&Increment>,
+) -> Result<Reader> {
+    if let Outline { table: Some(table), pages: Some(pages), .. } = &select.outline {
+        let ranges = Ranges::start(database, &settings.connection, table, &select.sql(), *pages);
+        return ranges.map(Reader::Ranges);
     }
-    Ok(())
+    let query = match increment {
+        Some(increment) => Some(increment.query(select)),
+        None => select.is_narrower().then(|| plain(select.sql())),
+    };
+    if let Some(query) = &query {
+        database.session.query(query).map_err(explain)?;
+    }
+    if select.outline.table.is_some() {
+        database.show(&query.map_or_else(|| select.sql(), |query| query.text));
+    }
+    Ok(Reader::Query(database))
 }

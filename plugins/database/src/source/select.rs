@@ -23,13 +23,6 @@ pub struct Outline {
     pub positions: Vec<usize>,
 }
 
-/// Where some fetched rows are in their table or query.
-#[derive(Clone, Copy)]
-pub enum Position {
-    After(u64),
-    NearPage(u64),
-}
-
 pub struct Select {
     pub outline: Outline,
     pub dialect: &'static Dialect,
@@ -87,12 +80,8 @@ impl Select {
         )
     }
 
-    pub fn emit(
-        &self,
-        ticket: u32,
-        position: Position,
-        increment: Option<&mut Increment>,
-    ) -> Result<()> {
+    /// `before` is how many rows came before these.
+    pub fn emit(&self, ticket: u32, before: u64, increment: Option<&mut Increment>) -> Result<()> {
         let (fetched, cells) = sql::decode(ticket).map_err(about(&self.outline.subject))?;
         let mut bad = self.bad_values(&fetched, cells);
         let repeated = increment.map(|increment| increment.sift(&fetched, &self.types, &mut bad));
@@ -106,7 +95,7 @@ impl Select {
         }
         let keys = Keys::new(self, &fetched);
         for BadValue { row, reason } in &mut bad {
-            *reason = format!("{}{}: {reason}", self.outline.subject, keys.place(position, *row));
+            *reason = format!("{}{}: {reason}", self.outline.subject, keys.place(before, *row));
         }
         skipped.extend(reject_rows(&rows, bad)?);
         skipped.sort_unstable();
@@ -154,15 +143,12 @@ impl Keys<'_> {
         Keys(keys.collect())
     }
 
-    fn place(&self, position: Position, row: u32) -> String {
+    fn place(&self, before: u64, row: u32) -> String {
         let values = self
             .0
             .iter()
             .map(|(name, ty, column)| format!(", {name} = {}", column.get(*ty, row as usize)));
-        let place = match position {
-            Position::After(before) => format!(", row {}", before + u64::from(row) + 1),
-            Position::NearPage(page) => format!(", row {} from page {page}", row + 1),
-        };
+        let place = format!(", row {}", before + u64::from(row) + 1);
         place + &values.collect::<String>()
     }
 }

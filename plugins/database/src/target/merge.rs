@@ -183,14 +183,16 @@ fn changes(dialect: &Dialect, mode: WriteMode, table: &str, pairs: &[Pair]) -> V
     }
     let Merge { staged, matching, .. } = &merge;
     let insert = |condition: &str| {
-        let (names, keep_identity) =
-            (each(|pair| !pair.column.generated, |name| name, ", "), dialect.keep_identity);
+        let names = each(|pair| !pair.column.generated, |name| name, ", ");
+        let values = each(|pair| !pair.column.generated, |name| format!("s.{name}"), ", ");
         format!(
-            "INSERT INTO {table} ({names}){keep_identity} SELECT {names} FROM {staged} s{condition} ORDER BY {ROW}"
+            "INSERT INTO {table} ({names}){} SELECT {values} FROM {staged} s{condition} ORDER BY s.{ROW}",
+            dialect.keep_identity
         )
     };
-    let insert_new =
-        insert(&format!(" WHERE NOT EXISTS (SELECT 1 FROM {table} t WHERE {matching})"));
+    // For NOT EXISTS, SQLite would scan a table that has no index on the keys once for each row.
+    let unmatched = each(|pair| pair.is_key, |name| format!("t.{name} IS NULL"), " AND ");
+    let insert_new = insert(&format!(" LEFT JOIN {table} t ON {matching} WHERE {unmatched}"));
     let update = (!merge.others.is_empty()).then(|| (staging.update)(&merge));
     match mode {
         WriteMode::Insert => statements.push(insert("")),

@@ -65,7 +65,7 @@ impl Target {
                 Writing::begin(database, &self.settings, &self.input, self.tolerant).map(Some)
             }
             Err(written) if self.tolerant => {
-                Err(format!("{}, since the rows that were refused are not known", written.message))
+                Err(format!("the rows that were refused are not known: {}", written.message))
             }
             Err(_) => Ok(None),
         }
