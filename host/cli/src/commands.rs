@@ -3,9 +3,11 @@
 pub mod call;
 mod check;
 mod copy;
+mod diff;
 mod eval;
 mod explain;
 mod graph;
+mod import;
 mod init;
 mod log;
 mod preview;
@@ -39,6 +41,8 @@ pub enum Command {
     Reset(reset::Reset),
     Copy(copy::Copy),
     Graph(graph::Graph),
+    Import(import::Import),
+    Diff(diff::Diff),
     Dsjob(datastage::Dsjob),
     Cpdctl(datastage::Cpdctl),
     #[command(hide = true)]
@@ -50,6 +54,8 @@ impl Command {
         match self {
             Command::Run(command) => return command.run(place),
             Command::Copy(command) => return command.run(),
+            Command::Diff(command) => return command.run(place),
+            Command::Import(command) => return command.run(),
             Command::Dsjob(command) => return Ok(command.run(place)),
             Command::Cpdctl(command) => return Ok(command.run(place)),
             Command::Detached(command) => command.run(place),

@@ -1,9 +1,21 @@
-//! Rows as a table on the terminal.
+//! Rows from a file, and as a table on the terminal.
 
 use console::{Term, measure_text_width, truncate_str};
 use restage_data::{Field, quoted};
+use serde_json::{Value, json};
 
 use crate::output;
+
+/// The type and settings of the stage that reads a file, by its ending.
+pub fn source_for(path: &str) -> (&'static str, Value) {
+    let lower = path.to_lowercase();
+    match lower.trim_end_matches(".gz").trim_end_matches(".zst").rsplit('.').next() {
+        Some("ds") => ("dataset", json!({ "path": path })),
+        Some("parquet") => ("parquet", json!({ "path": path })),
+        Some("jsonl" | "ndjson") => ("sequential_file", json!({ "path": path, "format": "jsonl" })),
+        _ => ("sequential_file", json!({ "path": path })),
+    }
+}
 
 /// A value on one line. Text that could pass for something else is in quotes.
 pub fn cell(value: &Option<String>) -> String {

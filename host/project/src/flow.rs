@@ -14,7 +14,7 @@ use restage_data::DataType;
 pub use action::{Action, Call, Items, Loop};
 pub use activities::{Activities, Activity};
 pub use logging::{LogLevel, Logging, Trace};
-pub use stage::Stage;
+pub use stage::{BadRows, Stage};
 
 use crate::index::FlowFile;
 use crate::settings::parse;
@@ -74,6 +74,9 @@ impl Flow {
     pub(crate) fn read(project: &Project, file: &FlowFile) -> Result<(Flow, Mistakes), Mistakes> {
         let (mut reader, node) = Reader::open(&project.root, &file.path)?;
         let mut fields = reader.fields(&node);
+        fields.items("gaps").iter().for_each(|gap| refuse_gap(gap, &mut reader));
+        // What else is wrong may follow from a gap, so it shows once they are mended.
+        std::mem::take(&mut reader.mistakes).or(())?;
         let mut flow = Flow::from_fields(project, file, &mut fields, &mut reader);
         fields.finish(&mut reader);
         flow.check_connections(project, &mut reader);
@@ -210,6 +213,16 @@ fn name(file: &FlowFile, fields: &mut Fields, reader: &mut Reader) -> String {
             ));
     }
     name
+}
+
+/// What `restage import` could not translate.
+fn refuse_gap(node: &Node, reader: &mut Reader) {
+    let text = |key| node.get(key).and_then(Node::scalar);
+    let at = text("at").map(|step| format!(" in `{step}`")).unwrap_or_default();
+    let message = format!("the import left a gap{at}: {}", text("what").unwrap_or("see its file"));
+    let original = text("original").map(|text| format!(". The original:\n{text}"));
+    let help = format!("mend it, and delete this [[gaps]] entry{}", original.unwrap_or_default());
+    reader.error(&node.get("what").unwrap_or(node).span, message).help(help);
 }
 
 fn custom(node: Option<&Node>, reader: &mut Reader) -> Vec<(String, Formula)> {

@@ -19,8 +19,8 @@ pub mod values;
 
 pub use config::{Config, Connection, Mail, Plugin};
 pub use flow::{
-    Action, Activities, Activity, Body, Call, Flow, FlowKind, Items, LogLevel, Logging, Loop,
-    Precondition, Stage, Trace,
+    Action, Activities, Activity, BadRows, Body, Call, Flow, FlowKind, Items, LogLevel, Logging,
+    Loop, Precondition, Stage, Trace,
 };
 pub use project::{Catalog, Offer, OfferKind, Project};
 pub use settings::{Formula, Kind, Link, Lookup, Names, Property, Settings, Value};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use restage_engine::{Input, Job, Progress, StageProblem};
-use restage_project::{Flow, Names, Stage};
+use restage_project::{BadRows, Flow, Names, Stage};
 use restage_sandbox::lock;
 use restage_sequencer::{Outcome, Variable, Variables};
 
@@ -34,7 +34,7 @@ fn bare(stage: &Stage) -> restage_engine::Stage {
 pub fn stand_in(flow: &Flow) -> Job {
     let stand_in = |stage: &Stage| restage_engine::Stage {
         settings: stage.settings.stand_in(),
-        drop_bad_rows: stage.drop_bad_rows.literal(),
+        drop_bad_rows: stage.bad_rows.literal().map(|fate| fate != BadRows::Fail),
         ..bare(stage)
     };
     Job { stages: flow.stages().iter().map(stand_in).collect() }
@@ -56,7 +56,7 @@ fn fill(stage: &Stage, scope: &dyn Names) -> Result<restage_engine::Stage> {
     Ok(restage_engine::Stage {
         settings: stage.settings.fill(&names)?,
         connections: connections.collect::<Result<_>>()?,
-        drop_bad_rows: stage.drop_bad_rows.get(&names)?,
+        drop_bad_rows: stage.bad_rows.get(&names)?.map(|fate| fate != BadRows::Fail),
         timeout: stage.timeout.get(&names)?,
         ..bare(stage)
     })

@@ -29,7 +29,7 @@ use restage_history::{Entry, History, Run};
 use restage_project::{Config, Flow, Mistakes, Project};
 use restage_sandbox::{Builtin, Cancel, Plugins};
 
-pub use rehearsal::{Difference, Rows, Verdict, preview_file};
+pub use rehearsal::{Compared, Comparison, Difference, Rows, Verdict, preview_file};
 pub use request::{Request, Restart};
 pub use values::Explained;
 

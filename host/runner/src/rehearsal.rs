@@ -1,5 +1,6 @@
 //! Previews and tests: a job's stages alone, with no targets, history, preconditions or activities.
 
+mod compare;
 mod connected;
 mod difference;
 mod test;
@@ -15,6 +16,7 @@ use restage_sandbox::{
     Builtin, Cancel, Connection, Context, Level, Plugins, Scope, Scratch, Tracing, Variable, lock,
 };
 
+pub use compare::{Compared, Comparison};
 pub use difference::Difference;
 pub use test::Verdict;
 
@@ -35,8 +37,10 @@ pub struct Rows {
 
 /// What a stage can reach in a rehearsal.
 struct Rehearsal {
-    /// None when a lone file is read.
+    /// None when a lone file is read, or two are compared.
     job: Option<(Arc<Runner>, Arc<Flow>, Values)>,
+    /// Those that stages use where there is no job of the project's.
+    connections: Vec<(String, Connection)>,
     secrets: Secrets,
     resources: Resources,
     complaints: Mutex<Vec<String>>,
@@ -85,7 +89,13 @@ impl Rehearsal {
         secrets: Secrets,
         resources: Resources,
     ) -> Arc<Rehearsal> {
-        Arc::new(Rehearsal { job, secrets, resources, complaints: Mutex::default() })
+        Arc::new(Rehearsal {
+            job,
+            connections: Vec::new(),
+            secrets,
+            resources,
+            complaints: Mutex::default(),
+        })
     }
 
     fn of(
@@ -168,6 +178,12 @@ impl Scope for Rehearsal {
     }
 
     fn connection(&self, name: &str) -> Result<Connection> {
+        if let Some((_, connection)) = self.connections.iter().find(|(own, _)| own == name) {
+            return Ok(Connection {
+                url: connection.url.clone(),
+                password: connection.password.clone(),
+            });
+        }
         let (runner, _, values) = self.job.as_ref().context("there is no project")?;
         scope::connection(&runner.project.config, name, values, &self.secrets)
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context as _, Result};
 use restage_data::{DataType, suggestion};
 use restage_history::EntryKind;
-use restage_project::{Config, Flow, Names, Value};
+use restage_project::{BadRows, Config, Flow, Names, Value};
 use restage_sandbox::{
     Cancel, Connection, Context, Counters, Level, Scope, Scratch, Tracing, lock,
 };
@@ -59,6 +59,12 @@ impl StepScope {
 
     pub fn say(&self, kind: EntryKind, message: &str) {
         self.run.say(self.verbosity.level, kind, &self.name, message);
+    }
+
+    /// Whether the rows that a stage drops, which are the errors that it logs, count as warnings.
+    fn only_warns(&self, stage: &str) -> bool {
+        let stage = self.run.flow.stages().iter().find(|own| own.name == stage);
+        stage.is_some_and(|stage| matches!(stage.bad_rows.get(self), Ok(Some(BadRows::Warn))))
     }
 
     /// A database may change the case of a column's name.
@@ -143,6 +149,7 @@ impl Scope for StepScope {
             || self.run.resources.downgraded.iter().any(|text| message.contains(text));
         let kind = match level {
             Level::Warning if !is_downgraded() => EntryKind::Warning,
+            Level::Error if !is_downgraded() && self.only_warns(source) => EntryKind::Warning,
             Level::Error if !is_downgraded() => EntryKind::Error,
             _ => EntryKind::Info,
         };

@@ -29,6 +29,10 @@ pub struct Settings {
     columns: Option<Vec<ColumnSetting>>,
     /// What stands between fields, both ways. By default a comma, or what cuts its header.
     delimiter: Option<String>,
+    /// The character around a field, both ways: `"` by default, or `""` for none.
+    quote: Option<String>,
+    /// The unquoted text that stands for NULL, both ways. By default, none at all.
+    null: Option<String>,
     /// Whether a line of names comes first, both ways. By default it does.
     header: Option<bool>,
 }
@@ -39,7 +43,13 @@ impl StageType for Settings {
     fn plan(self, request: &Request) -> Result<Planned, Problems> {
         shell::check(&self.command)?;
         let input = request.optional_input()?.map(|input| input.schema.clone());
-        let marks = Marks { delimiter: self.delimiter, ..Marks::default() }.checked()?;
+        let marks = Marks {
+            delimiter: self.delimiter,
+            quote: self.quote,
+            null: self.null,
+            ..Marks::default()
+        }
+        .checked()?;
         let columns = Columns::declared(self.columns.as_deref())?;
         columns.refuse_fixed_width()?;
         // What nothing reads need not be CSV, or be there at all.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use restage_sdk::data::{BadValue, Column, DataType, Field, Schema, suggestion};
-use restage_sdk::{ColumnSetting, Declaration, Problem, Problems, Result};
+use restage_sdk::data::{BadValue, Column, DataType, Field, Rounding, Schema, Value, suggestion};
+use restage_sdk::{ColumnSetting, Declaration, Problem, Problems, Result, context};
 
 use crate::spelling::Format;
 
@@ -13,6 +13,8 @@ pub struct Listed {
     pub format: Option<Format>,
     /// In a fixed-width file.
     pub width: Option<u32>,
+    /// What stands for NULL when reading, in place of the file's own.
+    pub null: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +26,8 @@ pub struct Columns {
     pub complete: bool,
     /// In a `not null` text column, what would be NULL is empty text.
     pub required_text_may_be_empty: bool,
+    /// Text that is too long for its column is cut, with a warning.
+    pub cuts_text: bool,
     /// The names of the columns to add with each row's file and line.
     pub file_name: Option<String>,
     pub line_number: Option<String>,
@@ -31,11 +35,29 @@ pub struct Columns {
 
 impl Listed {
     pub fn plain(field: Field) -> Listed {
-        Listed { field, format: None, width: None }
+        Listed { field, format: None, width: None, null: None }
     }
 
     pub fn bad_value(&self, row: usize, why: impl std::fmt::Display) -> BadValue {
         BadValue { row: row as u32, reason: format!("column `{}`: {why}", self.field.name) }
+    }
+
+    /// A column of text, with each value cut to the length that it was declared with.
+    pub fn cut(&self, texts: Column) -> Column {
+        let mut cut = Column::with_capacity(self.field.ty, texts.len());
+        for value in (0..texts.len()).map(|row| texts.get(DataType::TEXT, row)) {
+            cut.push(&value.clone().convert(self.field.ty, Rounding::Exact).unwrap_or_else(
+                |why| {
+                    context::log(
+                        context::Level::Warning,
+                        &format!("column `{}`: {why}; it is cut", self.field.name),
+                    );
+                    let most = self.field.ty.max_length().unwrap_or(0) as usize;
+                    Value::Text(value.to_string().chars().take(most).collect::<String>().into())
+                },
+            ));
+        }
+        cut
     }
 
     /// The values that were found `wrong`, and any NULL that the column must not hold.
@@ -63,7 +85,7 @@ impl Listed {
             .as_ref()
             .map(|source| Format::new(&source.text, ty).map_err(|why| source.whole_problem(why)));
         let field = Field { nullable: !declared.not_null, ..Field::new(&declared.name.text, ty) };
-        Ok(Listed { field, format: format.transpose()?, width: declared.width })
+        Ok(Listed { field, format: format.transpose()?, width: declared.width, null: None })
     }
 }
 

@@ -20,6 +20,11 @@ pub trait World {
     fn log(&self, level: Level, message: &str);
     fn set_user_status(&self, status: &str);
 
+    /// Whether conversions lose what DataStage's do, with a warning, and make no bad rows.
+    fn is_lossy(&self) -> bool {
+        false
+    }
+
     /// Makes the row's failure the job's, even where bad rows are set aside.
     fn abort(&self, _message: &str) {}
 

@@ -1,5 +1,7 @@
 //! What users write about a file.
 
+use std::collections::BTreeMap;
+
 use restage_delimited::read::rejects_schema;
 use restage_sdk::data::Schema;
 use restage_sdk::{
@@ -56,6 +58,12 @@ pub struct Settings {
     pub file_name_column: Option<String>,
     /// When reading: the name of a column to add, with each row's line.
     pub line_number_column: Option<String>,
+    /// When reading: for some columns, the text that stands for NULL in place of `null`.
+    pub nulls: Option<BTreeMap<String, String>>,
+    /// When reading: in a `not null` text column, an empty field is empty text.
+    pub empty_text: Option<bool>,
+    /// When reading: text that is too long for its column is cut, with a warning.
+    pub lossy: Option<bool>,
     /// When writing: what becomes of a file that exists.
     pub mode: Option<Mode>,
     /// When writing: whether every value but NULL is quoted.
@@ -121,6 +129,9 @@ impl Settings {
             let keys = [
                 ("match", self.r#match.is_some()),
                 ("skip_lines", self.skip_lines.is_some()),
+                ("nulls", self.nulls.is_some()),
+                ("empty_text", self.empty_text.is_some()),
+                ("lossy", self.lossy.is_some()),
                 ("file_name_column", self.file_name_column.is_some()),
                 ("line_number_column", self.line_number_column.is_some()),
             ];

@@ -75,9 +75,16 @@ impl Source {
         columns.line_number.clone_from(&settings.line_number_column);
         columns.refuse_repeats().map_err(|why| Problem::new("", why))?;
         let description = Description::new(&settings, &mut columns)?;
-        // Neither of these has a way to spell empty text but to leave the field empty.
-        columns.required_text_may_be_empty =
-            settings.schema_file.is_some() || matches!(description.shape, Shape::Fixed(_));
+        // Neither of the first two has a way to spell empty text but to leave the field empty.
+        columns.required_text_may_be_empty = settings.schema_file.is_some()
+            || matches!(description.shape, Shape::Fixed(_))
+            || settings.empty_text == Some(true);
+        for (name, null) in settings.nulls.iter().flatten() {
+            let listed = columns.listed.iter_mut().find(|listed| listed.field.name == *name);
+            let unknown = || Problem::new("/nulls", format!("`{name}` is not among `columns`"));
+            listed.ok_or_else(unknown)?.null = Some(null.clone());
+        }
+        columns.cuts_text = settings.lossy == Some(true);
         Ok(Source { settings, description, columns, queue: Queue::default(), reader: None })
     }
 

@@ -22,6 +22,9 @@ pub struct Transformer {
     pub constraint: Option<Verbatim>,
     /// The columns that go on; by default, the input's. `"*"` stands for its others.
     pub columns: Option<Vec<ColumnSetting>>,
+    /// Input columns that are not among those others.
+    #[serde(default)]
+    pub drop: Vec<String>,
     /// Named outputs, in place of `constraint` and `columns`.
     #[serde(default, deserialize_with = "in_order")]
     #[schemars(with = "BTreeMap<String, Output>")]
@@ -33,6 +36,9 @@ pub struct Transformer {
     pub loop_variables: Vec<ColumnSetting>,
     /// Another name for the input, to use in `LINK.COLUMN`.
     pub link: Option<String>,
+    /// A value that does not fit is cut, wrapped or made 0 as in DataStage, with a warning.
+    #[serde(default)]
+    pub lossy: bool,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -45,6 +51,9 @@ pub struct Output {
     pub otherwise: bool,
     /// The output's columns; by default, the input's. `"*"` stands for its others.
     pub columns: Option<Vec<ColumnSetting>>,
+    /// Input columns that are not among those others.
+    #[serde(default)]
+    pub drop: Vec<String>,
 }
 
 impl StageType for Transformer {

@@ -12,9 +12,15 @@ use crate::run::Saved;
 pub struct Context {
     pub saved: RefCell<Saved>,
     aborted: RefCell<Option<String>>,
+    is_lossy: bool,
 }
 
 impl Context {
+    /// For planning, which chooses the conversions.
+    pub fn new(is_lossy: bool) -> Context {
+        Context { is_lossy, ..Context::default() }
+    }
+
     /// Fails if an expression has asked for that.
     pub fn go_on(&self) -> Result<(), String> {
         self.aborted.take().map_or(Ok(()), Err)
@@ -50,6 +56,10 @@ impl World for Context {
 
     fn set_user_status(&self, status: &str) {
         context::set_user_status(status);
+    }
+
+    fn is_lossy(&self) -> bool {
+        self.is_lossy
     }
 
     fn abort(&self, message: &str) {

@@ -71,24 +71,14 @@ impl Preview {
 
     fn file(self) -> Result<ExitCode> {
         let (path, text) = (&self.call.name, &self.file);
-        let lower = path.to_lowercase();
-        let ending = lower.trim_end_matches(".gz").trim_end_matches(".zst").rsplit('.').next();
-        let (type_name, settings) = match ending.unwrap_or_default() {
-            "ds" => ("dataset", json!({ "path": path })),
-            "parquet" => ("parquet", json!({ "path": path })),
-            ending => {
-                let settings = json!({
-                    "path": path,
-                    "format": matches!(ending, "jsonl" | "ndjson").then_some("jsonl"),
-                    "delimiter": text.delimiter,
-                    "encoding": text.encoding,
-                    "skip_lines": text.skip_lines,
-                    "header": text.no_header.then_some(false),
-                });
-                ("sequential_file", settings)
-            }
-        };
+        let (type_name, mut settings) = rows::source_for(path);
         let is_text = type_name == "sequential_file";
+        if is_text {
+            settings["delimiter"] = json!(text.delimiter);
+            settings["encoding"] = json!(text.encoding);
+            settings["skip_lines"] = json!(text.skip_lines);
+            settings["header"] = json!(text.no_header.then_some(false));
+        }
         ensure!(is_text || *text == TextFile::default(), "{path} is not a text file");
         let scan = if is_text { text.scan.unwrap_or(100_000) } else { 0 };
         let rows =

@@ -5,6 +5,7 @@ mod servers;
 
 mod command_stage;
 mod databases;
+mod diff;
 mod docs;
 mod dsjob;
 mod engine;
@@ -14,6 +15,7 @@ mod file_formats;
 mod files;
 mod files;
 mod graph;
+mod import;
 mod mail;
 mod mistakes;
 mod operations;

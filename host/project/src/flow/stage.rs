@@ -6,6 +6,18 @@ use crate::settings::{first_choice, parse};
 use crate::source::{Entry, Fields, Node, Reader};
 use crate::{Link, Offer, OfferKind, Project, Property, Settings};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BadRows {
+    Fail,
+    /// Each counts as an error.
+    Drop,
+    /// Each is dropped, and counts as a warning.
+    Warn,
+}
+
+const BAD_ROWS: [(&str, BadRows); 3] =
+    [("fail", BadRows::Fail), ("drop", BadRows::Drop), ("warn", BadRows::Warn)];
+
 #[derive(Debug)]
 pub struct Stage {
     pub name: String,
@@ -16,7 +28,7 @@ pub struct Stage {
     pub settings: Settings,
     /// The `format` that its type has when none is set.
     pub default_format: Option<String>,
-    pub drop_bad_rows: Property<bool>,
+    pub bad_rows: Property<BadRows>,
     pub timeout: Property<Duration>,
 }
 
@@ -48,14 +60,13 @@ impl Stage {
             Some(Link { setting: "input".into(), pointer, link })
         });
         let inputs: Vec<_> = inputs.collect();
-        let drops = |text: &str| parse::choice(text, &[("fail", false), ("drop", true)]);
         let mut stage = Stage {
             name: entry.key.clone(),
             type_name: type_node.and_then(Node::scalar).unwrap_or_default().into(),
             label: fields.text("label", reader),
             description: fields.text("description", reader),
             default_format,
-            drop_bad_rows: fields.property("bad_rows", reader, drops),
+            bad_rows: fields.property("bad_rows", reader, |text| parse::choice(text, &BAD_ROWS)),
             timeout: fields.property("timeout", reader, parse::duration),
             settings: match &schema {
                 Some(schema) => fields.settings(schema, reader),

@@ -48,6 +48,26 @@ impl<'a> Strip<'a> {
         (Column { nulls: self.marks, values }, bad)
     }
 
+    /// The same, for a column that has its own text for NULL. An empty field is then not one.
+    pub fn convert_with_null(mut self, spelling: Spelling, null: &str) -> (Column, Vec<BadValue>) {
+        let (mut column, mut bad) =
+            (Column::with_capacity(spelling.ty, self.marks.len()), Vec::new());
+        for (cells, marks) in self.parts() {
+            for bytes in (0..marks.len()).map(|row| cells.value(row).unwrap_or_default()) {
+                let value = if *bytes == *null.as_bytes() {
+                    Ok(Value::Null)
+                } else {
+                    spelling.read(&bytes)
+                };
+                column.push(&value.unwrap_or_else(|reason| {
+                    bad.push(BadValue { row: column.len() as u32, reason });
+                    Value::Null
+                }));
+            }
+        }
+        (column, bad)
+    }
+
     /// The tight loops know no other NULL than the empty cell.
     fn doubt_null_texts(&mut self) {
         for (cells, marks) in self.parts().filter(|(cells, _)| !cells.wrapping.null.is_empty()) {

@@ -147,7 +147,15 @@ impl Rows {
         let mut convert = |column: usize| {
             let (listed, (place, point)) = (&columns.listed[column], layout.places[column]);
             let spelling = Spelling { ty: listed.field.ty, format: listed.format.as_ref(), point };
-            let (mut values, wrong) = Strip::new(&grids, place).convert(spelling);
+            let read = |spelling| match &listed.null {
+                Some(null) => Strip::new(&grids, place).convert_with_null(spelling, null),
+                None => Strip::new(&grids, place).convert(spelling),
+            };
+            let (mut values, mut wrong) = read(spelling);
+            if columns.cuts_text && spelling.ty.is_text() && !wrong.is_empty() {
+                (values, wrong) = read(Spelling { ty: DataType::TEXT, ..spelling });
+                values = listed.cut(values);
+            }
             if columns.required_text_may_be_empty && spelling.ty.is_text() && !listed.field.nullable
             {
                 values.nulls.clear();

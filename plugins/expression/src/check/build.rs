@@ -6,7 +6,7 @@ use restage_data::{DataType, Value};
 
 use super::rules;
 use crate::eval::Site;
-use crate::functions::{Effect, Function, casts, operators};
+use crate::functions::{Effect, Function, casts, lossy, operators};
 use crate::term::{Kind, Op};
 use crate::{Frame, Mask, Term, World};
 
@@ -49,6 +49,9 @@ impl Builder<'_> {
         match term.kind {
             Kind::Unknown => Ok(Term { kind, ..term }),
             Kind::Null if term.is_constant() => Term::typed_constant(to, Value::Null),
+            _ if self.world.is_lossy() && lossy::differs(from, to) => {
+                Ok(self.convert_lossily(term, to))
+            }
             _ if from.widens_to(to) || holds_digits => Ok(Term { kind, ..term }),
             _ if !from.converts_to(to) => Err(format!(
                 "this is {}, which cannot become {}",
@@ -60,6 +63,13 @@ impl Builder<'_> {
             }
             _ => Ok(self.apply(casts::between(from, to), vec![term], kind)),
         }
+    }
+
+    fn convert_lossily(&self, mut term: Term, to: DataType) -> Term {
+        if to.is_text() && matches!(term.kind.ty(), DataType::Decimal(_)) {
+            term = self.apply(&lossy::PADDED, vec![term], Kind::Typed(DataType::TEXT));
+        }
+        self.apply(&lossy::CAST, vec![term], Kind::Typed(to))
     }
 
     /// Converts values that take each other's place to `target`, or else to a type that holds all.

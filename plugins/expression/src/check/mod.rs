@@ -136,7 +136,9 @@ impl Checker<'_> {
     /// A literal that does not convert is a mistake. Any other value fails only rows that use it.
     fn convert(&mut self, node: &Node, term: Term, to: DataType) -> Term {
         let converted = match &node.shape {
-            Shape::Literal(value) => value.clone().convert(to, Rounding::HalfAway).map(|_| ()),
+            Shape::Literal(value) if !self.scope.world().is_lossy() => {
+                value.clone().convert(to, Rounding::HalfAway).map(|_| ())
+            }
             _ => Ok(()),
         };
         let converted = converted.and_then(|()| self.build().convert(term, to));

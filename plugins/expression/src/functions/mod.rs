@@ -10,6 +10,7 @@ mod encodings;
 mod fields;
 mod kernels;
 mod keys;
+pub mod lossy;
 mod nulls;
 mod numbers;
 pub mod operators;

@@ -58,7 +58,7 @@ impl<'a> Names<'a> {
             slots: input.schema.fields.len(),
             carries: false,
             saves_records: false,
-            context: Context::default(),
+            context: Context::new(settings.lossy),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The outputs: their constraints, and how each column is derived.
 
 use restage_expression::{Purpose, Term};
-use restage_sdk::data::Field;
+use restage_sdk::data::{Field, suggestion};
 use restage_sdk::{Declaration, Problem, Source};
 
 use super::names::Place;
@@ -15,11 +15,19 @@ impl Compiler<'_> {
             return vec![self.output(
                 "",
                 "",
-                &settings::Output { constraint, otherwise: false, columns },
+                &settings::Output {
+                    constraint,
+                    otherwise: false,
+                    columns,
+                    drop: settings.drop.clone(),
+                },
             )];
         }
-        for (key, is_set) in [("constraint", constraint.is_some()), ("columns", columns.is_some())]
-        {
+        for (key, is_set) in [
+            ("constraint", constraint.is_some()),
+            ("columns", columns.is_some()),
+            ("drop", !settings.drop.is_empty()),
+        ] {
             if is_set {
                 let problem =
                     Problem::new(format!("/{key}"), format!("`{key}` cannot go with `outputs`"));
@@ -50,9 +58,19 @@ impl Compiler<'_> {
             columns: Vec::new(),
             open: false,
         };
+        let schema = self.names.schema;
+        for (at, name) in written.drop.iter().enumerate() {
+            if schema.find(name).is_none() && !schema.open {
+                let problem = Problem::new(
+                    format!("{setting}/drop/{at}"),
+                    format!("the input has no column `{name}`"),
+                );
+                self.problems.add(problem.help(suggestion(name, schema.names())));
+            }
+        }
         let setting = format!("{setting}/columns");
         let Some(columns) = &written.columns else {
-            self.add_rest(&mut output, &[]);
+            self.add_rest(&mut output, &[], &written.drop);
             return output;
         };
         if columns.is_empty() {
@@ -65,7 +83,7 @@ impl Compiler<'_> {
                 if column.ty.is_some() || column.not_null || column.expr.is_some() {
                     self.problems.add(column.name.whole_problem("`*` takes no type or expression"));
                 }
-                self.add_rest(&mut output, &declared);
+                self.add_rest(&mut output, &declared, &written.drop);
             } else {
                 let derived = self.column(column);
                 output.open |= derived.is_none();
@@ -77,10 +95,10 @@ impl Compiler<'_> {
         output
     }
 
-    fn add_rest(&self, output: &mut Output, listed: &[Declaration]) {
+    fn add_rest(&self, output: &mut Output, listed: &[Declaration], dropped: &[String]) {
         let schema = self.names.schema;
-        let replaced: Vec<_> =
-            listed.iter().filter_map(|column| schema.find(&column.name.text)).collect();
+        let named = listed.iter().map(|column| &column.name.text).chain(dropped);
+        let replaced: Vec<_> = named.filter_map(|name| schema.find(name)).collect();
         let rest = schema.fields.iter().enumerate().filter(|(at, _)| !replaced.contains(at));
         output.columns.extend(rest.map(|(at, field)| (field.clone(), Derivation::Pass(at))));
         output.open |= schema.open;
