@@ -121,7 +121,7 @@ fn a_pipeline_becomes_a_sequence() {
 fn what_is_cut_off_or_too_deep_is_refused() {
     let nested = (0..3).fold(DSX.as_bytes().to_vec(), |inner, _| zipped("inner.zip", &inner));
     for (bytes, said) in [
-        (DSX.as_bytes()[..187].to_vec(), "line 12: the file is cut off"),
+        (DSX[..DSX.find("in C:").unwrap()].into(), "line 12: the file is cut off"),
         (XML.as_bytes()[..XML.len() - 12].to_vec(), "cut off"),
         (JSON.as_bytes()[..40].to_vec(), "line 3: the file is cut off"),
         (zipped("a.pjb", MEMBER.as_bytes())[..200].to_vec(), "cut off"),

@@ -89,3 +89,18 @@ fn variables_counters_and_routines_reach_a_job() {
     project.fail("flow", &[]).says(&["enough"]);
     assert_eq!(project.lines("log"), ["10", "20"]);
 }
+
+#[test]
+fn dropping_the_last_mark_of_an_output_keeps_its_last_digit() {
+    let chopped =
+        "Variables:Name=n;Description=Left(count.$CommandOutput, Len(count.$CommandOutput) - 1)";
+    let sequence = Design::sequence("flow", &["JobSeqCodeGenOpts=handleaborts"])
+        .stage("count", "CExecCommandActivity", &["Path=echo 42"])
+        .stage("vars", "CUserVarsActivity", &[chopped])
+        .logging("show", "#vars.n#", 0)
+        .then("count", "vars", &[])
+        .then("vars", "show", &[]);
+    let project = complete(&[sequence], &[]);
+    project.run("flow", &[]);
+    assert_eq!(project.read("log"), "42\n");
+}

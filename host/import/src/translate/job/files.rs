@@ -10,6 +10,9 @@ use crate::translate::Outcome;
 use crate::translate::expression::{self, column, literal};
 use crate::translate::table::{Put, list, number, typed};
 
+/// Columns' names, each with its expression.
+type Derivations = Vec<(String, String)>;
+
 impl<'f> Job<'_, '_, 'f> {
     /// A path, or with `--files`, its base name in that folder.
     fn path(&mut self, written: &str) -> String {
@@ -225,7 +228,7 @@ impl<'f> Job<'_, '_, 'f> {
         link: &Link,
         format: &Format,
         rows: &Rows,
-    ) -> Outcome<(Vec<Value>, Vec<(String, String)>)> {
+    ) -> Outcome<(Vec<Value>, Derivations)> {
         let (mut entries, mut nulls) = (Vec::new(), Vec::new());
         for declared in &link.columns {
             let (mut own, mut field) =

@@ -2,7 +2,7 @@
 
 use toml_edit::{InlineTable, Item, Table, Value};
 
-use super::{END_LOOP, PASS, START_LOOP, Sequence, no_counterpart};
+use super::{END_LOOP, PASS, START_LOOP, Sequence, basic, no_counterpart};
 use crate::Gap;
 use crate::model::{Stage, is_encrypted};
 use crate::translate::expression::{self, as_constant, as_name};
@@ -53,7 +53,7 @@ impl Sequence<'_, '_, '_> {
                 format!("#{name}#").into()
             }
             _ if written.trim().is_empty() => "".into(),
-            _ => computed(&written.trim().replace("\r\n", "\n")),
+            _ => computed(&basic(written)),
         }
     }
 
@@ -136,7 +136,9 @@ impl Sequence<'_, '_, '_> {
                         _ => Err(Gap::new("a pipeline's expression", value)),
                     };
                 let exports: String = stage.arguments.iter().map(export).collect::<Outcome<_>>()?;
-                format!("{exports}bash -c {}", quoted(script.trim()))
+                let is_computed = matches!(expression::references(script)[..], [(0, name)] if name.len() + 2 == script.len());
+                let word = if is_computed { script.into() } else { quoted(script.trim()) };
+                format!("{exports}bash -c {word}")
             }
             None => self.flow.shell(&format!(
                 "{} {}",

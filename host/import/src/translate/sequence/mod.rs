@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use toml_edit::{InlineTable, Table};
 
+use super::expression::{mentions, rename};
 use super::flow::{Flow, original};
 use super::table::{Put, computed, list, typed};
 use super::{flow_order, names};
@@ -172,4 +173,14 @@ fn no_counterpart(what: String, stage: &Stage) -> Gap {
 /// Whether it leads from an End Loop back to its start.
 fn is_return(link: &Link) -> bool {
     link.entering.text("linktype") == "4"
+}
+
+/// In DataStage a command's output ends in a field mark, which an expression that counts its
+/// characters or fields allows for.
+fn basic(written: &str) -> String {
+    let counts = ["Len", "Right", "Count", "DCount"].iter().any(|name| mentions(written, name));
+    rename(written, |name| {
+        let is_output = counts && name.ends_with(".$CommandOutput");
+        is_output.then(|| format!("(If {name} = '' Then '' Else {name} : @FM)"))
+    })
 }

@@ -2,7 +2,7 @@
 
 use toml_edit::{InlineTable, Value};
 
-use super::{END_LOOP, START_LOOP, Sequence};
+use super::{END_LOOP, START_LOOP, Sequence, basic};
 use crate::model::Link;
 use crate::translate::expression::{self, Token, negated};
 use crate::translate::table::Put;
@@ -156,7 +156,7 @@ impl Sequence<'_, '_, '_> {
             }
             Fires::UserStatus => format!("{name}.$UserStatus = {written}"),
             Fires::ReturnValue => format!("{name}.$ReturnValue {written}"),
-            Fires::Custom => written.replace("\r\n", "\n"),
+            Fires::Custom => basic(written),
             Fires::Otherwise => {
                 let others = self
                     .outputs(link.from)
