@@ -1,6 +1,8 @@
 //! Checks a column that came from a plugin, so that no later reader has to.
 
-use crate::{Column, DataType, Values, Varlen};
+use std::ops::RangeInclusive;
+
+use crate::{Column, DataType, Values, Varlen, calendar, decimal};
 
 impl Column {
     /// Whether this is a well-formed column of `rows` values of the type `ty`.
@@ -29,6 +31,45 @@ impl Column {
             _ => Ok(()),
         }
     }
+
+    /// Whether each value of a well-formed column is one that the type has.
+    pub fn fits(&self, ty: DataType) -> Result<(), String> {
+        let mut rows = (0..self.len()).filter(|row| !self.is_null(*row));
+        let misfit = match (&self.values, ty, ty.max_length()) {
+            (Values::Int(numbers), ..) => {
+                let (range, is_date) = (int_range(ty), ty == DataType::Date);
+                let is_in = |n: i64| range.contains(&n) || is_date && calendar::is_infinite(n);
+                rows.find(|row| !is_in(numbers[*row]))
+            }
+            (Values::Wide(numbers), DataType::Decimal(d), _) => {
+                rows.find(|row| !decimal::fits(numbers.get(*row), d.precision))
+            }
+            (Values::Float(numbers), DataType::Real, _) => rows.find(|row| {
+                f64::from(numbers[*row] as f32) != numbers[*row] && !numbers[*row].is_nan()
+            }),
+            (Values::Varlen(strings), _, Some(most)) => rows.find(|row| {
+                let starts = strings.get(*row).iter().filter(|byte| **byte & 0xc0 != 0x80);
+                strings.range(*row).len() > most as usize && starts.count() > most as usize
+            }),
+            _ => None,
+        };
+        misfit.map_or(Ok(()), |row| Err(format!("value {} does not fit {ty}", row + 1)))
+    }
+}
+
+fn int_range(ty: DataType) -> RangeInclusive<i64> {
+    /// Some ten million years, past which the calendar does not go.
+    const MOST_DAYS: i64 = 3_660_000_000;
+    let (least, most) = match ty {
+        DataType::Boolean => (0, 1),
+        DataType::Decimal(d) => {
+            (1 - 10_i64.pow(d.precision.into()), 10_i64.pow(d.precision.into()) - 1)
+        }
+        DataType::Date => (-MOST_DAYS, MOST_DAYS),
+        DataType::Time => (0, calendar::MICROS_PER_DAY),
+        _ => ty.integer_range().unwrap_or((i64::MIN, i64::MAX)),
+    };
+    least..=most
 }
 
 impl Varlen {
@@ -60,6 +101,24 @@ mod tests {
 
     fn text(offsets: &[u32], bytes: &[u8]) -> Column {
         Values::Varlen(Varlen { offsets: offsets.to_vec(), bytes: bytes.to_vec() }).into()
+    }
+
+    #[test]
+    fn values_must_be_those_of_their_type() {
+        let fits =
+            |number, ty: &str| Column::from(Values::Int(vec![number])).fits(ty.parse().unwrap());
+        assert!(
+            fits(127, "tinyint")
+                .and(fits(-999, "decimal(3,1)"))
+                .and(fits(i64::MAX, "date"))
+                .is_ok()
+        );
+        for (number, ty) in [(128, "tinyint"), (1000, "decimal(3,1)"), (2, "boolean"), (-1, "time")]
+        {
+            assert!(fits(number, ty).is_err(), "{ty}");
+        }
+        assert_eq!(text(&[0, 3], "éa".as_bytes()).fits(DataType::Char(2)), Ok(()));
+        assert!(text(&[0, 3], b"abc").fits(DataType::Char(2)).is_err());
     }
 
     #[test]

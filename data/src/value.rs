@@ -52,6 +52,24 @@ impl Value<'_> {
     }
 }
 
+macro_rules! value_from {
+    ($($ty:ty => $case:ident),*) => {$(
+        impl<'a> From<$ty> for Value<'a> {
+            fn from(value: $ty) -> Value<'a> {
+                Value::$case(value.into())
+            }
+        }
+    )*};
+}
+
+value_from!(bool => Boolean, i64 => Int, f64 => Double, &'a str => Text, String => Text);
+
+impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
+    fn from(value: Option<T>) -> Value<'a> {
+        value.map_or(Value::Null, Into::into)
+    }
+}
+
 /// The text that files hold, and that [`text::parse`](crate::text::parse) reads back.
 impl fmt::Display for Value<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

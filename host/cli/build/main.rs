@@ -1,13 +1,11 @@
 //! Builds the plugins as components, and lists them in `builtin.rs` for the binary to embed.
 
-mod toolchain;
-
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use toolchain::TARGET;
+use restage_toolchain::{self as toolchain, TARGET};
 
 /// Each plugin's folder, stage types and activity types. A run loads only the plugins it names.
 const PLUGINS: &[(&str, &[&str], &[&str])] = &[
@@ -21,10 +19,14 @@ const PLUGINS: &[(&str, &[&str], &[&str])] = &[
     ),
     ("dataset", &["dataset"], &[]),
     ("parquet", &["parquet"], &[]),
+    ("script", &["script"], &["script"]),
     ("sequential-file", &["sequential_file"], &[]),
     ("transformer", &["transformer"], &[]),
     ("utility", &["funnel", "head", "peek", "row_generator", "surrogate_key"], &[]),
 ];
+
+/// What `restage plugin new` needs from the repository, which `sdk.rs` lists.
+const SDK: [&str; 5] = ["Cargo.toml", "Cargo.lock", "wit", "data", "plugins/sdk"];
 
 fn main() -> Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -36,6 +38,9 @@ fn main() -> Result<()> {
     let target_dir =
         out.ancestors().nth(4).context("OUT_DIR is not within a target folder")?.join("plugins");
     compile(&root, &target_dir)?;
+    let mut sdk = String::from("&[\n");
+    SDK.iter().try_for_each(|path| list_files(&root, path, &mut sdk))?;
+    fs::write(out.join("sdk.rs"), sdk + "]")?;
 
     let mut list = String::from("&[\n");
     for (name, stages, activities) in PLUGINS {
@@ -55,15 +60,37 @@ fn main() -> Result<()> {
 }
 
 fn compile(root: &Path, target_dir: &Path) -> Result<()> {
-    let mut cargo = toolchain::cargo()?;
-    cargo.current_dir(root).args(["build", "--locked", "--profile", "plugin", "--target", TARGET]);
-    cargo.arg("--target-dir").arg(target_dir);
+    let announce = |news: &str| println!("cargo::warning={news}");
+    let rustc = toolchain::rustc(announce)?;
+    let mut cargo = toolchain::cargo("build", &rustc);
+    cargo.current_dir(root).args(["--locked", "--target-dir"]).arg(target_dir);
     for (name, ..) in PLUGINS {
         cargo.args(["--package", &format!("restage-plugin-{name}")]);
     }
-    // The host's flags and wrappers (clippy is one) are not for the plugins.
-    cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128,+bulk-memory");
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_TARGET");
+    // QuickJS is written in C.
+    let [clang, ar] = toolchain::clang(announce)?;
+    cargo.env(format!("CC_{TARGET}"), clang).env(format!("AR_{TARGET}"), ar);
+    // A call costs more in the sandbox than outside, and a `memory.copy` leaves it altogether.
+    let flags = "-mcpu=mvp -msign-ext -mnontrapping-fptoint -mllvm -inline-threshold=1000";
+    cargo.env(format!("CFLAGS_{TARGET}"), flags);
+    // The tests build plugins too, and need not build what these depend on again.
+    println!("cargo::rustc-env=PLUGIN_RUSTC={}", rustc.display());
+    println!("cargo::rustc-env=PLUGIN_TARGET_DIR={}", target_dir.display());
     ensure!(cargo.status().context("cannot start cargo")?.success(), "the plugins did not build");
+    Ok(())
+}
+
+fn list_files(root: &Path, path: &str, list: &mut String) -> Result<()> {
+    let place = root.join(path);
+    if place.is_file() {
+        return Ok(writeln!(list, "({path:?}, include_str!({place:?})),")?);
+    }
+    for entry in fs::read_dir(place)? {
+        let name = entry?.file_name().display().to_string();
+        // Editors and linters leave things behind.
+        if !name.starts_with(['.', '_']) {
+            list_files(root, &format!("{path}/{name}"), list)?;
+        }
+    }
     Ok(())
 }

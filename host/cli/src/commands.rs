@@ -10,10 +10,13 @@ mod graph;
 mod import;
 mod init;
 mod log;
+mod plugin;
 mod preview;
 mod reset;
 mod run;
 mod runs;
+mod schema;
+mod script;
 mod steps;
 mod stop;
 mod test;
@@ -47,6 +50,9 @@ pub enum Command {
     Cpdctl(datastage::Cpdctl),
     #[command(hide = true)]
     Detached(datastage::Detached),
+    Plugin(plugin::Plugin),
+    Script(script::Script),
+    Schema(schema::Schema),
 }
 
 impl Command {
@@ -62,6 +68,9 @@ impl Command {
             Command::Graph(command) => command.run(place),
             Command::Preview(command) => return command.run(place),
             Command::Test(command) => return command.run(place),
+            Command::Script(command) => return command.run(),
+            Command::Plugin(command) => command.run(place),
+            Command::Schema(command) => command.run(place),
             Command::Init(command) => command.run(place),
             Command::Check(command) => command.run(place),
             Command::Explain(command) => command.run(place),

@@ -17,7 +17,7 @@ use anyhow::Result;
 use clap::Parser;
 use restage_project::Project;
 use restage_runner::Runner;
-use restage_sandbox::Builtin;
+use restage_sandbox::{Builtin, Offer, Plugins};
 
 /// The system's allocator gives its pages back after each batch, and then faults them in again.
 #[global_allocator]
@@ -54,6 +54,26 @@ impl Place {
 
     fn open(&self) -> Result<Arc<Runner>> {
         Ok(Runner::open(&self.root()?, BUILTIN)?)
+    }
+
+    /// The project's plugins; outside a project, Restage's own.
+    fn plugins(&self) -> Result<Arc<Plugins>> {
+        if self.project.is_none() && self.root().is_err() {
+            return Ok(Arc::new(Plugins::new(BUILTIN)));
+        }
+        Ok(self.open()?.plugins.clone())
+    }
+
+    /// Every type that can be used. A plugin that cannot be loaded is only noted.
+    fn offers(&self) -> Result<Vec<Arc<Offer>>> {
+        let note = |error| output::note(&format!("warning: {error:#}"));
+        Ok(self
+            .plugins()?
+            .all()
+            .flat_map(|offers| offers.map_err(note))
+            .flatten()
+            .cloned()
+            .collect())
     }
 }
 

@@ -58,8 +58,20 @@ pub fn line(entry: &Entry, colour: bool) -> String {
             ("info", plain.clone().green())
         }
     };
+    let message = indented(&entry.message);
+    let dot = if entry.source.is_empty() { "" } else { "." };
+    let source = plain.clone().bold().apply_to(format!("{}{dot}{}:", entry.flow, entry.source));
+    format!(
+        "{} {:7} {source} {message}",
+        plain.dim().apply_to(time(entry.time)),
+        style.apply_to(word)
+    )
+}
+
+/// Text with its later lines indented, and nothing in it that a terminal would obey.
+pub fn indented(text: &str) -> String {
     let mut message = String::new();
-    for letter in entry.message.trim_end().replace("\r\n", "\n").chars() {
+    for letter in text.trim_end().replace("\r\n", "\n").chars() {
         match letter {
             '\n' => message.push_str("\n    "),
             control if control.is_control() && control != '\t' => {
@@ -68,13 +80,7 @@ pub fn line(entry: &Entry, colour: bool) -> String {
             letter => message.push(letter),
         }
     }
-    let dot = if entry.source.is_empty() { "" } else { "." };
-    let source = plain.clone().bold().apply_to(format!("{}{dot}{}:", entry.flow, entry.source));
-    format!(
-        "{} {:7} {source} {message}",
-        plain.dim().apply_to(time(entry.time)),
-        style.apply_to(word)
-    )
+    message
 }
 
 pub fn time(time: Timestamp) -> String {

@@ -42,13 +42,16 @@ pub struct Mail {
 pub struct Plugin {
     pub name: String,
     pub path: String,
+    pub sha256: Option<String>,
     pub read: Vec<String>,
     pub write: Vec<String>,
     pub connections: Vec<String>,
     pub commands: Vec<String>,
+    pub http: Vec<String>,
     pub env: Vec<String>,
-    /// In bytes.
+    /// In bytes, as is the next.
     pub memory: Option<usize>,
+    pub output: Option<usize>,
 }
 
 impl Config {
@@ -139,9 +142,12 @@ fn mail(node: &Node, reader: &mut Reader) -> Option<Mail> {
 
 fn plugin(entry: &Entry, reader: &mut Reader) -> Option<Plugin> {
     let mut fields = reader.fields(&entry.node);
-    let [read, write, connections, commands, env] =
-        ["read", "write", "connections", "commands", "env"].map(|key| fields.texts(key, reader));
-    let memory = fields.parse("memory", reader, restage_data::parse_size);
+    let [read, write, connections, commands, http, env] =
+        ["read", "write", "connections", "commands", "http", "env"]
+            .map(|key| fields.texts(key, reader));
+    let [memory, output] =
+        ["memory", "output"].map(|key| fields.parse(key, reader, restage_data::parse_size));
+    let sha256 = fields.text("sha256", reader);
     let path = fields.need("path", reader).and_then(|node| reader.text(node));
     fields.finish(reader);
     Some(Plugin {
@@ -151,8 +157,11 @@ fn plugin(entry: &Entry, reader: &mut Reader) -> Option<Plugin> {
         write,
         connections,
         commands,
+        http,
         env,
         memory,
+        output,
+        sha256,
     })
 }
 

@@ -9,6 +9,7 @@
 //! | `values` | parameters, environment variables, macros and run variables |
 
 mod config;
+pub mod editor;
 mod flow;
 mod index;
 mod project;
@@ -23,5 +24,6 @@ pub use flow::{
     Loop, Precondition, Stage, Trace,
 };
 pub use project::{Catalog, Offer, OfferKind, Project};
+pub use settings::parse::duration;
 pub use settings::{Formula, Kind, Link, Lookup, Names, Property, Settings, Value};
 pub use source::{Diagnostic, Mistakes, Source, Span, passwords, read_text};

@@ -10,12 +10,15 @@ pub fn plugins(builtin: &'static [Builtin], root: &Path, config: &Config) -> Plu
     Plugins::new(builtin).with(config.plugins.iter().map(|plugin| ThirdParty {
         name: plugin.name.clone(),
         path: root.join(&plugin.path),
+        sha256: plugin.sha256.clone(),
         memory: plugin.memory,
+        output: plugin.output,
         grants: Grants {
             read: plugin.read.iter().map(Into::into).collect(),
             write: plugin.write.iter().map(Into::into).collect(),
             connections: plugin.connections.clone(),
             commands: plugin.commands.clone(),
+            http: plugin.http.iter().map(|host| host.to_lowercase()).collect(),
             env: plugin.env.clone(),
         },
     }))

@@ -36,7 +36,7 @@ pub use values::Explained;
 pub struct Runner {
     pub project: Project,
     builtin: &'static [Builtin],
-    plugins: Arc<Plugins>,
+    pub plugins: Arc<Plugins>,
     /// Flows that were checked together with all that they run.
     checked: Mutex<HashMap<String, Arc<Flow>>>,
 }

@@ -5,22 +5,28 @@ use std::hash::{Hash, Hasher};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{env, thread};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Config, Engine, ProfilingStrategy};
 
 use crate::bindings::PluginPre;
 use crate::instance::State;
-use crate::{Cancel, capabilities};
+use crate::{Cancel, capabilities, limits};
 
 /// Compiled code of other versions is removed when it is this old.
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// That of the package in `wit/`.
+const CONTRACT_VERSION: &str = "0.1.0";
+
 pub struct Compiler {
     linker: Linker<State>,
+    /// Linking WASI takes longer than a small run, and only third parties need it.
+    with_wasi: OnceLock<Linker<State>>,
     cache: Option<PathBuf>,
 }
 
@@ -28,6 +34,7 @@ impl Compiler {
     pub fn new() -> Result<Compiler> {
         let mut config = Config::new();
         config.epoch_interruption(true).wasm_backtrace_max_frames(None).generate_address_map(false);
+        config.max_wasm_stack(limits::STACK_BYTES);
         // Registering unwind tables is a good part of a short run, and only profilers need them.
         config.native_unwind_info(false);
         if env::var_os("RESTAGE_PERF_MAP").is_some() {
@@ -40,23 +47,41 @@ impl Compiler {
                 thread::sleep(Cancel::PATIENCE);
             }
         })?;
-        Ok(Compiler { linker: capabilities::linker(&engine)?, cache: private_cache() })
+        let linker = capabilities::linker(&engine)?;
+        Ok(Compiler { linker, with_wasi: OnceLock::new(), cache: private_cache() })
     }
 
     /// `digest` tells this component from every other of its name.
     pub fn load(&self, name: &str, digest: u128, component: &[u8]) -> Result<PluginPre<State>> {
+        let component = self.compile(&format!("{name}-{digest:x}"), component)?;
+        Ok(PluginPre::new(self.linker.instantiate_pre(&component)?)?)
+    }
+
+    pub fn load_third_party(&self, sha256: &str, component: &[u8]) -> Result<PluginPre<State>> {
+        let component = self.compile(sha256, component)?;
+        check_version(&component)?;
+        if self.with_wasi.get().is_none() {
+            let mut linker = self.linker.clone();
+            capabilities::wasi::add_to(&mut linker)?;
+            self.with_wasi.set(linker).ok();
+        }
+        let linked = self.with_wasi.wait().instantiate_pre(&component).and_then(PluginPre::new);
+        linked
+            .map_err(anyhow::Error::from)
+            .context("it does not fit this Restage's plugin contract")
+    }
+
+    fn compile(&self, key: &str, component: &[u8]) -> Result<Component> {
         let engine = self.linker.engine();
         let mut version = xxhash_rust::xxh3::Xxh3::new();
         engine.precompile_compatibility_hash().hash(&mut version);
-        let file = self
-            .cache
-            .as_ref()
-            .map(|cache| cache.join(format!("{name}-{digest:x}-{:x}", version.finish())));
+        let file =
+            self.cache.as_ref().map(|cache| cache.join(format!("{key}-{:x}", version.finish())));
         // SAFETY: only this user can write to the cache, and its files are replaced, never changed.
         let cached = file
             .as_ref()
             .and_then(|file| unsafe { Component::deserialize_file(engine, file) }.ok());
-        let component = match cached {
+        Ok(match cached {
             Some(component) => component,
             None => {
                 let component = Component::new(engine, component)?;
@@ -64,9 +89,20 @@ impl Compiler {
                 file.map(|file| store(&file, &component));
                 component
             }
-        };
-        Ok(PluginPre::new(self.linker.instantiate_pre(&component)?)?)
+        })
     }
+}
+
+fn check_version(component: &Component) -> Result<()> {
+    let ty = component.component_type();
+    let mut exports = ty.exports(component.engine()).map(|(name, _)| name);
+    let version = exports.find_map(|name| name.strip_prefix("restage:plugin/catalog@"));
+    let version = version.context("it is a component, but no plugin for Restage")?;
+    ensure!(
+        version == CONTRACT_VERSION,
+        "it was built for version {version} of the plugin contract, and this Restage has {CONTRACT_VERSION}; build it again with `restage plugin build`"
+    );
+    Ok(())
 }
 
 /// The folder for compiled code, unless someone else could write to it.

@@ -4,6 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
+use crate::Grant;
+
 /// The lists under `[plugins.NAME]` in `restage.toml`.
 #[derive(Clone, Debug, Default)]
 pub struct Grants {
@@ -12,6 +14,8 @@ pub struct Grants {
     pub connections: Vec<String>,
     /// Whole command lines. Values reach them only as shell variables.
     pub commands: Vec<String>,
+    /// Hosts, each with its port unless that is 80 for http or 443 for https.
+    pub http: Vec<String>,
     pub env: Vec<String>,
 }
 
@@ -22,7 +26,18 @@ pub enum Need<'a> {
     Write(&'a Path),
     Connection(&'a str),
     Command(&'a str),
+    Http(&'a str),
     Env(&'a str),
+}
+
+impl Grant {
+    pub const ALL: [Grant; 6] =
+        [Grant::Read, Grant::Write, Grant::Connections, Grant::Commands, Grant::Http, Grant::Env];
+
+    /// Its key in `restage.toml`.
+    pub fn key(self) -> &'static str {
+        ["read", "write", "connections", "commands", "http", "env"][self as usize]
+    }
 }
 
 impl Grants {
@@ -39,14 +54,16 @@ impl Grants {
                 shown.display().to_string(),
             )
         };
-        let (key, (granted, value)) = match need {
-            Need::Read(path) => ("read", within(&self.read, path)),
-            Need::Write(path) => ("write", within(&self.write, path)),
-            Need::Connection(name) => ("connections", named(&self.connections, name)),
-            Need::Command(line) => ("commands", named(&self.commands, line)),
-            Need::Env(name) => ("env", named(&self.env, name)),
+        let (grant, (granted, value)) = match need {
+            Need::Read(path) => (Grant::Read, within(&self.read, path)),
+            Need::Write(path) => (Grant::Write, within(&self.write, path)),
+            Need::Connection(name) => (Grant::Connections, named(&self.connections, name)),
+            Need::Command(line) => (Grant::Commands, named(&self.commands, line)),
+            Need::Http(host) => (Grant::Http, named(&self.http, host)),
+            Need::Env(name) => (Grant::Env, named(&self.env, name)),
         };
         granted.then_some(()).ok_or_else(|| {
+            let key = grant.key();
             anyhow!("the plugin `{plugin}` was not granted this; to allow it, add {key} = [{value:?}] under [plugins.{plugin}] in restage.toml")
         })
     }

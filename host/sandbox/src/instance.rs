@@ -2,10 +2,11 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use restage_data::Schema;
-use wasmtime::component::ResourceTable;
+use wasmtime::component::{ResourceTable, ResourceTableError};
 use wasmtime::{Store, Trap, UpdateDeadline};
 
 use crate::bindings::exports::restage::plugin::stage;
@@ -43,7 +44,7 @@ pub(crate) struct State {
     site: Option<Arc<Site>>,
     pub table: ResourceTable,
     pub memory: limits::Memory,
-    /// The bytes of the batches that the instance has handles to.
+    /// The bytes of the batches and blocks that the instance has handles to.
     pub held: usize,
     pub place: Option<Place>,
     pub outlet: Option<Box<dyn Outlet>>,
@@ -51,7 +52,10 @@ pub(crate) struct State {
     pub failure: Option<anyhow::Error>,
     /// False in `plan` and `check`, which must touch nothing.
     acting: bool,
-    ticks: u32,
+    /// How long the call has taken, without what it spent waiting for the host.
+    busy: Duration,
+    /// Made when it is first used.
+    pub wasi: Option<Box<wasmtime_wasi::WasiCtx>>,
 }
 
 impl State {
@@ -90,13 +94,11 @@ impl State {
     }
 
     /// Runs whenever the plugin's own code notices that the clock has moved.
-    fn tick(&mut self) -> Result<()> {
-        self.ticks += 1;
-        ensure!(
-            Cancel::PATIENCE * self.ticks <= limits::CALL_TIME,
-            "one step reached the time limit of {:?}",
-            limits::CALL_TIME
-        );
+    pub fn pass_time(&mut self, length: Duration) -> Result<()> {
+        self.busy = self.busy.saturating_add(length);
+        let is_brief = self.is_third_party() && !self.acting;
+        let limit = if is_brief { limits::CHECK_TIME } else { limits::CALL_TIME };
+        ensure!(self.busy <= limit, "one step reached the time limit of {limit:?}");
         self.site.as_ref().map_or(Ok(()), |site| site.check())
     }
 }
@@ -113,7 +115,9 @@ impl Instance {
 
     fn of(plugin: &Arc<Plugin>, site: Option<Arc<Site>>) -> Result<Instance> {
         let mut table = ResourceTable::new();
-        table.set_max_capacity(limits::HANDLES);
+        let handles =
+            plugin.grants.as_ref().map_or(limits::HANDLES, |_| limits::THIRD_PARTY_HANDLES);
+        table.set_max_capacity(handles);
         let state = State {
             plugin: plugin.clone(),
             site,
@@ -124,14 +128,15 @@ impl Instance {
             outlet: None,
             failure: None,
             acting: false,
-            ticks: 0,
+            busy: Duration::ZERO,
+            wasi: None,
         };
         let mut store = Store::new(plugin.code.engine(), state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(plugin.memory);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
-            store.data_mut().tick().map_err(wasmtime::Error::from_anyhow)?;
+            store.data_mut().pass_time(Cancel::PATIENCE).map_err(wasmtime::Error::from_anyhow)?;
             Ok(UpdateDeadline::Continue(1))
         });
         let exports = plugin.code.instantiate(&mut store).map_err(explain)?;
@@ -144,7 +149,7 @@ impl Instance {
         call: impl FnOnce(&bindings::Plugin, &mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T> {
         let state = self.store.data_mut();
-        (state.acting, state.ticks) = (acting, 0);
+        (state.acting, state.busy) = (acting, Duration::ZERO);
         let answer = call(&self.exports, &mut self.store);
         self.store.data_mut().failure.take().map_or_else(|| answer.map_err(explain), Err)
     }
@@ -172,6 +177,7 @@ impl Instance {
                     name: offer.name,
                     schema,
                     variables: offer.variables,
+                    needs: offer.needs,
                     plugin: plugin.clone(),
                 }))
             },
@@ -230,6 +236,7 @@ impl Instance {
     }
 
     pub fn push(&mut self, input: usize, batch: Batch) -> Result<()> {
+        self.store.data().earn(&batch)?;
         let batch = self.store.data_mut().hold(batch)?;
         self.stage(|stage, store| stage.call_push(store, input as u32, batch))
     }
@@ -242,13 +249,14 @@ impl Instance {
         let Some(part) = self.stage(|stage, store| stage.call_split(store))? else {
             return Ok(None);
         };
-        let block =
-            part.block.map(|block| self.store.data_mut().table.delete(block)).transpose()?;
+        let state = self.store.data_mut();
+        state.spend(|| part.note.len())?;
+        let block = part.block.map(|block| state.release_block(block)).transpose()?;
         Ok(Some(Part { note: part.note, block }))
     }
 
     pub fn read(&mut self, part: Part) -> Result<()> {
-        let block = part.block.map(|block| self.store.data_mut().table.push(block)).transpose()?;
+        let block = part.block.map(|block| self.store.data_mut().hold_block(block)).transpose()?;
         self.stage(|stage, store| stage.call_read(store, &stage::Part { note: part.note, block }))
     }
 }
@@ -261,6 +269,10 @@ fn explain(error: wasmtime::Error) -> anyhow::Error {
         }
         Some(Trap::UnreachableCodeReached) => anyhow!("its plugin crashed"),
         Some(trap) => anyhow!("its plugin crashed: {trap}"),
+        None if error.is::<wasmtime_wasi::I32Exit>() => anyhow!("its plugin exited"),
+        None if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) => {
+            anyhow!("it holds too many handles")
+        }
         None => anyhow!("{error:#}"),
     }
 }

@@ -4,6 +4,7 @@
 //! drivers, and rows that workers share or that spill.
 
 mod activity;
+mod allowance;
 mod cancel;
 mod capabilities;
 mod coding;
@@ -17,6 +18,7 @@ pub mod publication;
 mod site;
 mod sql;
 mod storage;
+mod third_party;
 mod turns;
 
 mod bindings {
@@ -62,7 +64,7 @@ mod bindings {
 
 pub use activity::{check_activity, run_activity};
 pub use bindings::exports::restage::plugin::activity::Outcome;
-pub use bindings::exports::restage::plugin::catalog::Problem;
+pub use bindings::exports::restage::plugin::catalog::{Grant, Problem};
 pub use bindings::exports::restage::plugin::stage::{
     Input, InputPlan, Opening, OutputPlan, OutputUse, Reading, Request, StagePlan as Plan,
 };
@@ -73,10 +75,11 @@ pub use capabilities::files::matching_files;
 pub use context::{Connection, Context, Scope, Scratch, Tracing};
 pub use grants::Grants;
 pub use instance::{Instance, Outlet, Part};
-pub use plugins::{Builtin, Kind, Offer, Plugins, ThirdParty};
+pub use plugins::{Builtin, Kind, Offer, Plugins};
 pub use site::{Site, Work};
 pub use sql::{ConnectionUse, try_connection};
 pub use storage::{Batch, Spool};
+pub use third_party::ThirdParty;
 pub use turns::{Place, Turns};
 
 /// Locks a mutex whether or not a thread panicked in it: that panic already fails the run.

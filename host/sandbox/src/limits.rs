@@ -10,8 +10,21 @@ pub const BUILTIN_MEMORY: usize = 2 << 30;
 pub const DEFAULT_MEMORY: usize = 256 << 20;
 /// How long one call may compute. Time spent waiting for the host does not count.
 pub const CALL_TIME: Duration = Duration::from_secs(300);
+/// The same, for a third party's plugin that only describes itself or checks its settings.
+pub const CHECK_TIME: Duration = Duration::from_secs(10);
+/// Enough for a script to meet its own limit first, which names the line.
+pub const STACK_BYTES: usize = 1 << 20;
 pub const HANDLES: usize = 10_000;
 pub const STORES: usize = 1_000;
+/// Each may be an open file, of which the whole process has only so many.
+pub const THIRD_PARTY_HANDLES: usize = 200;
+/// What a third party's stage may produce, unless the project says otherwise, and how much more
+/// for each byte that it is given.
+pub const DEFAULT_OUTPUT: u64 = 10 << 30;
+pub const OUTPUT_PER_INPUT: u64 = 10;
+pub const LEAST_OUTPUT: usize = 256;
+/// A file's name or a user status.
+pub const NAME_BYTES: usize = 64 << 10;
 pub const LOG_BYTES: usize = 8 << 20;
 pub const COMPONENT_BYTES: u64 = 128 << 20;
 pub const BATCH_ROWS: usize = 1 << 24;

@@ -1,15 +1,13 @@
 //! The plugins that a project can use, each loaded when it is first needed.
 
-use std::fs;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use crate::bindings::PluginPre;
 use crate::compile::Compiler;
 use crate::instance::State;
-use crate::{Grants, Instance, limits};
+use crate::{Grant, Grants, Instance, ThirdParty, limits};
 
 /// A plugin inside the binary. Its types are listed so that it need not be loaded to learn them.
 pub struct Builtin {
@@ -18,16 +16,6 @@ pub struct Builtin {
     pub activities: &'static [&'static str],
     pub digest: u128,
     pub component: &'static [u8],
-}
-
-/// A plugin that the project names.
-#[derive(Clone, Debug)]
-pub struct ThirdParty {
-    pub name: String,
-    pub path: PathBuf,
-    pub grants: Grants,
-    /// In bytes.
-    pub memory: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +32,8 @@ pub struct Offer {
     pub schema: serde_json::Value,
     /// For an activity, the variables that it sets. `*` stands for any name.
     pub variables: Vec<String>,
+    /// What it asks to be granted.
+    pub needs: Vec<(Grant, String)>,
     pub(crate) plugin: Arc<Plugin>,
 }
 
@@ -53,6 +43,8 @@ pub(crate) struct Plugin {
     /// None for Restage's own plugins, which reach whatever their settings name.
     pub grants: Option<Grants>,
     pub memory: usize,
+    /// What one stage may produce, in bytes.
+    pub output: u64,
 }
 
 enum Source {
@@ -126,6 +118,11 @@ impl Plugins {
         missing
     }
 
+    /// Loads every plugin, and gives the types of each, or why it cannot be loaded.
+    pub fn all(&self) -> impl Iterator<Item = Result<&[Arc<Offer>]>> {
+        self.entries.iter().map(|entry| self.offers(entry))
+    }
+
     fn offers<'a>(&self, entry: &'a Entry) -> Result<&'a [Arc<Offer>]> {
         let offers = entry
             .offers
@@ -157,25 +154,14 @@ impl Builtin {
 
     fn load(&self, compiler: &Compiler) -> Result<Plugin> {
         let code = compiler.load(self.name, self.digest, self.component)?;
-        Ok(Plugin { name: self.name.into(), code, grants: None, memory: limits::BUILTIN_MEMORY })
+        let (memory, output) = (limits::BUILTIN_MEMORY, u64::MAX);
+        Ok(Plugin { name: self.name.into(), code, grants: None, memory, output })
     }
 }
 
-impl ThirdParty {
-    fn load(&self, compiler: &Compiler) -> Result<Plugin> {
-        let shown = || self.path.display().to_string();
-        let size = fs::metadata(&self.path).with_context(shown)?.len();
-        ensure!(
-            size <= limits::COMPONENT_BYTES,
-            "{} is larger than {} MiB",
-            shown(),
-            limits::COMPONENT_BYTES >> 20
-        );
-        let component = fs::read(&self.path).with_context(shown)?;
-        let code = compiler
-            .load("other", xxhash_rust::xxh3::xxh3_128(&component), &component)
-            .with_context(shown)?;
-        let memory = self.memory.unwrap_or(limits::DEFAULT_MEMORY);
-        Ok(Plugin { name: self.name.clone(), code, grants: Some(self.grants.clone()), memory })
+impl Offer {
+    /// The third party's plugin that offers it.
+    pub fn third_party(&self) -> Option<&str> {
+        self.plugin.grants.as_ref().map(|_| self.plugin.name.as_str())
     }
 }

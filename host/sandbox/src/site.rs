@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
+use crate::allowance::Used;
 use crate::capabilities::relay::Shelves;
 use crate::capabilities::stores::Stores;
 use crate::publication::Publication;
@@ -54,6 +55,7 @@ pub struct Site {
     /// How far a source has got, and how far it has to go.
     pub progress: Arc<[AtomicU64; 2]>,
     logged: AtomicUsize,
+    pub(crate) used: Used,
 }
 
 impl Site {
@@ -70,6 +72,7 @@ impl Site {
             stores: Stores::default(),
             progress: Arc::default(),
             logged: AtomicUsize::new(0),
+            used: Used::default(),
         })
     }
 
@@ -87,11 +90,8 @@ impl Site {
 
     /// Logs what a plugin or a program says, up to a limit.
     pub(crate) fn log(&self, level: Level, message: &str) {
-        const LEAST_COST: usize = 64;
-        let cost = message.len().max(LEAST_COST);
-        let before = self.logged.fetch_add(cost, Ordering::Relaxed);
-        let scope = &self.context().scope;
-        if before + cost <= limits::LOG_BYTES {
+        let (scope, (before, after)) = (&self.context().scope, self.count_logged(message));
+        if after <= limits::LOG_BYTES {
             scope.log(level, &self.name, message);
         } else if before <= limits::LOG_BYTES {
             let limit = limits::LOG_BYTES >> 20;
@@ -101,6 +101,25 @@ impl Site {
                 &format!("its messages pass the limit of {limit} MiB; the rest are left out"),
             );
         }
+    }
+
+    /// The same for a third party's plugin, whose job fails at the limit.
+    pub(crate) fn log_or_fail(&self, level: Level, message: &str) -> Result<()> {
+        self.afford(message).map(|()| self.context().scope.log(level, &self.name, message))
+    }
+
+    pub(crate) fn afford(&self, message: &str) -> Result<()> {
+        let (most, (_, after)) = (limits::LOG_BYTES, self.count_logged(message));
+        ensure!(after <= most, "its messages pass the limit of {} MiB", most >> 20);
+        Ok(())
+    }
+
+    /// What has been logged, before this message and with it.
+    fn count_logged(&self, message: &str) -> (usize, usize) {
+        const LEAST_COST: usize = 64;
+        let cost = message.len().max(LEAST_COST);
+        let before = self.logged.fetch_add(cost, Ordering::Relaxed);
+        (before, before + cost)
     }
 
     /// Lets the other instances reach an object, by the number returned.

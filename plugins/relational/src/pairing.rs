@@ -135,7 +135,7 @@ impl<E: Emit> Pairing<E> {
     }
 }
 
-impl<E: Emit> Stage for Pairing<E> {
+impl<E: Emit + 'static> Stage for Pairing<E> {
     fn push(&mut self, input: u32, rows: Batch) -> Result<()> {
         if input == self.shape.design.streamed_input {
             return self.emit_all(&self.index.search(&self.shape.streamed.apply(&rows)?));

@@ -112,7 +112,7 @@ impl<F, S> Opened<F, S> {
     }
 }
 
-impl<F: FnOnce(&[bool], &Opening) -> S, S: Stage> Stage for Opened<F, S> {
+impl<F: FnOnce(&[bool], &Opening) -> S + 'static, S: Stage> Stage for Opened<F, S> {
     fn open(&mut self, opening: Opening) -> Result<()> {
         self.stage = self.open.take().map(|open| open(&opening.outputs[0].wanted, &opening));
         Ok(())

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 pub use crate::bindings::exports::restage::plugin::activity::Outcome;
-use crate::{Problems, Result};
+use crate::{Grant, Problems, Result};
 
 /// The settings of an activity type.
 pub trait ActivityType: DeserializeOwned + JsonSchema {
@@ -12,6 +12,8 @@ pub trait ActivityType: DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     /// The variables that it sets. `*` stands for any name.
     const VARIABLES: &'static [&'static str] = &[];
+    /// What it asks the project to grant.
+    const NEEDS: &'static [(Grant, &'static str)] = &[];
 
     /// Finds mistakes, and touches nothing.
     fn check(&self) -> Result<(), Problems> {

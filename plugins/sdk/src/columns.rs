@@ -103,6 +103,22 @@ impl Declaration {
         columns.iter().enumerate().filter_map(|column| problems.keep(read(column))).collect()
     }
 
+    /// Reads a list of names and types alone. A column with no type is text.
+    pub fn fields(columns: &[ColumnSetting], setting: &str) -> Result<Vec<Field>, Problems> {
+        let mut problems = Problems::default();
+        let declared = Declaration::list(columns, setting, &mut problems);
+        let fields =
+            declared.iter().filter_map(|column| problems.keep(column.field(DataType::TEXT)));
+        let fields = fields.collect();
+        problems.into_result().map(|()| fields)
+    }
+
+    /// The field of a column that is given nothing but a name and perhaps a type.
+    pub fn field(&self, default: DataType) -> Result<Field, Problem> {
+        let untyped = Field { nullable: !self.not_null, ..Field::new(&self.name.text, default) };
+        Ok(self.stored_field()?.unwrap_or(untyped))
+    }
+
     /// Whether this is `"*"`, which stands for the input's other columns.
     pub fn is_rest(&self) -> bool {
         self.name.text == "*"

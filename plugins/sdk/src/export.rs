@@ -10,8 +10,8 @@ use crate::bindings::exports::restage::plugin::catalog::Offer;
 use crate::bindings::exports::restage::plugin::{activity, catalog, stage};
 use crate::data::Schema;
 use crate::{
-    ActivityType, Batch, Opening, Outcome, Part, Plan, Planned, Problem, Problems, Request, Result,
-    Stage, StageType,
+    ActivityType, Batch, Grant, Opening, Outcome, Part, Plan, Planned, Problem, Problems, Request,
+    Result, Stage, StageType,
 };
 
 /// Makes the crate a plugin that offers these stage types and activity types.
@@ -31,8 +31,11 @@ pub struct Registry {
     activities: Vec<ActivityEntry>,
 }
 
+type Needs = &'static [(Grant, &'static str)];
+
 struct StageEntry {
     name: &'static str,
+    needs: Needs,
     schema: fn() -> String,
     plan: fn(&Request) -> Result<Planned, Problems>,
 }
@@ -40,6 +43,7 @@ struct StageEntry {
 struct ActivityEntry {
     name: &'static str,
     variables: &'static [&'static str],
+    needs: Needs,
     schema: fn() -> String,
     check: fn(&str) -> Result<(), Problems>,
     run: fn(&str) -> Result<Outcome>,
@@ -48,7 +52,7 @@ struct ActivityEntry {
 impl Registry {
     pub fn stage<T: StageType>(mut self) -> Registry {
         let plan = |request: &Request| settings::<T>(&request.settings)?.plan(request);
-        self.stages.push(StageEntry { name: T::NAME, schema: schema::<T>, plan });
+        self.stages.push(StageEntry { name: T::NAME, needs: T::NEEDS, schema: schema::<T>, plan });
         self
     }
 
@@ -56,6 +60,7 @@ impl Registry {
         self.activities.push(ActivityEntry {
             name: T::NAME,
             variables: T::VARIABLES,
+            needs: T::NEEDS,
             schema: schema::<T>,
             check: |json| settings::<T>(json)?.check(),
             run: |json| settings::<T>(json).map_err(|problem| problem.message)?.run(),
@@ -70,7 +75,7 @@ fn schema<T: JsonSchema>() -> String {
     generator.into_root_schema_for::<T>().as_value().to_string()
 }
 
-fn settings<T: DeserializeOwned>(json: &str) -> Result<T, Problem> {
+pub(crate) fn settings<T: DeserializeOwned>(json: &str) -> Result<T, Problem> {
     let value: serde_json::Value =
         serde_json::from_str(json).map_err(|error| Problem::new("", error.to_string()))?;
     serde_path_to_error::deserialize(value).map_err(|error| {
@@ -88,9 +93,15 @@ fn registry() -> Registry {
     }
     // Without this, a panic reaches the host as a bare trap.
     std::panic::set_hook(Box::new(|panic| {
-        crate::context::log(crate::context::Level::Error, &panic.to_string())
+        let place = panic.location().map(|place| format!(" in {place}")).unwrap_or_default();
+        let message = panic.payload_as_str().unwrap_or_default();
+        crate::log(crate::context::Level::Error, &format!("a panic{place}: {message}"))
     }));
     restage_registry()
+}
+
+fn owned(needs: Needs) -> Vec<(Grant, String)> {
+    needs.iter().map(|(grant, value)| (*grant, value.to_string())).collect()
 }
 
 fn unknown(name: &str) -> Problem {
@@ -121,6 +132,7 @@ impl catalog::Guest for Component {
             name: entry.name.into(),
             settings_schema: (entry.schema)(),
             variables: Vec::new(),
+            needs: owned(entry.needs),
         };
         registry().stages.into_iter().map(offer).collect()
     }
@@ -130,6 +142,7 @@ impl catalog::Guest for Component {
             name: entry.name.into(),
             settings_schema: (entry.schema)(),
             variables: entry.variables.iter().map(|name| name.to_string()).collect(),
+            needs: owned(entry.needs),
         };
         registry().activities.into_iter().map(offer).collect()
     }

@@ -7,19 +7,21 @@ pub use crate::bindings::exports::restage::plugin::stage::{
     Input, Opening, OutputUse, Part, Request,
 };
 use crate::data::Schema;
-use crate::{Batch, Planned, Problem, Problems, Result};
+use crate::{Batch, Grant, Planned, Problem, Problems, Result};
 
 /// The settings of a stage type.
 pub trait StageType: DeserializeOwned + JsonSchema {
     /// What users write after `type =`.
     const NAME: &'static str;
+    /// What it asks the project to grant.
+    const NEEDS: &'static [(Grant, &'static str)] = &[];
 
     /// Checks the settings against the inputs, and touches nothing.
     fn plan(self, request: &Request) -> Result<Planned, Problems>;
 }
 
 /// One instance of a planned stage. See `wit/stage.wit` for the order of calls.
-pub trait Stage {
+pub trait Stage: std::any::Any {
     /// On the lead: does what is done once, and returns a [note](crate::note) for every instance.
     fn start(&mut self) -> Result<Vec<u8>> {
         Ok(Vec::new())

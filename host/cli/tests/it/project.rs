@@ -87,6 +87,10 @@ impl Project {
         command.env("PATH", format!("{folder}:{}", env::var("PATH").unwrap()));
         command.envs(ODBC_LIBRARY.get().map(|path| ("RESTAGE_ODBC_LIBRARY", path)));
         command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        // A plugin that a test builds shares the compiler and the dependencies of Restage's own.
+        command
+            .env("RUSTC", env!("PLUGIN_RUSTC"))
+            .env("CARGO_TARGET_DIR", env!("PLUGIN_TARGET_DIR"));
         command
     }
 

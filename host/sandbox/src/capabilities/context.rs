@@ -3,19 +3,22 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
+use restage_data::quoted;
 
 use super::{Answer, answer};
 use crate::bindings::restage::plugin::context::Host;
 use crate::grants::Need;
 use crate::instance::State;
-use crate::{Cancel, Level, Variable};
+use crate::{Cancel, Level, Variable, limits};
 
 impl State {
+    /// Any other variable may hold a secret, so it reaches a third party only through a setting.
     fn may_see(&self, name: &str) -> Result<()> {
         match name.strip_prefix('$') {
             Some(variable) if !name.contains('[') => self.granted(Need::Env(variable)),
-            _ => Ok(()),
+            _ if !self.is_third_party() => Ok(()),
+            _ => bail!("it looks up {}, which only a setting can give it", quoted(name)),
         }
     }
 }
@@ -36,6 +39,9 @@ impl Host for State {
     }
 
     fn log(&mut self, level: Level, message: String) -> Result<()> {
+        if self.is_third_party() {
+            return self.site()?.log_or_fail(level, &message);
+        }
         self.site().map(|site| site.log(level, &message))
     }
 
@@ -46,6 +52,9 @@ impl Host for State {
     fn trace(&mut self, content: String) -> Result<()> {
         if self.tracing()? {
             let site = self.site()?;
+            if self.is_third_party() {
+                site.afford(&content)?;
+            }
             site.context().scope.trace(&site.name, &content);
         }
         Ok(())
@@ -59,6 +68,8 @@ impl Host for State {
     }
 
     fn set_user_status(&mut self, status: String) -> Result<()> {
+        let is_short = !self.is_third_party() || status.len() <= limits::NAME_BYTES;
+        ensure!(is_short, "its user status passes {} KiB", limits::NAME_BYTES >> 10);
         self.site().map(|site| site.context().scope.set_user_status(&status))
     }
 
@@ -82,10 +93,11 @@ impl Host for State {
     }
 
     fn sleep(&mut self, milliseconds: u32) -> Answer<()> {
-        let until = Instant::now() + Duration::from_millis(milliseconds.into());
+        let length = Duration::from_millis(milliseconds.into());
+        let (site, until) = (self.may_sleep(length)?, Instant::now() + length);
         answer(|| {
             while let Some(left) = until.checked_duration_since(Instant::now()) {
-                self.site()?.check()?;
+                site.check()?;
                 std::thread::sleep(left.min(Cancel::PATIENCE));
             }
             Ok(())

@@ -16,10 +16,13 @@ use crate::grants::Need;
 use crate::instance::State;
 
 impl State {
-    /// The path from the project folder, if the plugin may read it.
+    /// The path from the project folder, if the plugin may read it. Restage's own may do so in
+    /// `plan`, as a script's stage needs.
     pub(super) fn readable(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.site()?.context().root.join(path);
-        self.permit(Need::Read(&path))?;
+        if self.is_third_party() {
+            self.permit(Need::Read(&path))?;
+        }
         Ok(path)
     }
 
@@ -37,6 +40,8 @@ impl State {
     ) -> Result<Resource<Writer>> {
         let target = self.site()?.context().root.join(path);
         let work = &self.permit(Need::Write(&target))?.work;
+        self.spend_file()
+            .and_then(|()| self.spend(|| options.header.len() + options.line_end.len()))?;
         let staged = work.publication.stage(&target, options, coding, &work.context);
         Ok(self.table.push(Writer(staged.with_context(|| format!("cannot write {path}"))?))?)
     }

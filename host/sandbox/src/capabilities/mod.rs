@@ -1,14 +1,17 @@
 //! What plugins import, one module an interface of `wit/`.
 
+mod cells;
 mod context;
 pub mod counters;
 pub mod files;
+mod http;
 mod mail;
 pub mod processes;
 pub mod relay;
 mod rows;
 pub mod stores;
 pub mod streams;
+pub mod wasi;
 
 use anyhow::Result;
 use wasmtime::Engine;

@@ -14,13 +14,17 @@ use crate::{Batch, Outlet, limits};
 impl State {
     /// Gives the instance a handle to a batch.
     pub fn hold(&mut self, batch: Batch) -> Result<Resource<Batch>> {
-        self.held += batch.size();
-        // Handles share columns, so their sizes add up to more than is held.
-        ensure!(
-            self.held / 4 <= self.memory.limit,
-            "it holds more rows than its memory limit allows"
-        );
+        self.weigh(batch.size())?;
         self.table.push(batch).context("it holds too many handles")
+    }
+
+    /// Counts bytes that the host holds for the instance.
+    pub fn weigh(&mut self, bytes: usize) -> Result<()> {
+        // Handles share columns, so their sizes add up to more than is held.
+        let fits = (self.held + bytes) / 4 <= self.memory.limit;
+        ensure!(fits, "it holds more rows than its memory limit allows");
+        self.held += bytes;
+        Ok(())
     }
 
     pub fn release(&mut self, batch: Resource<Batch>) -> Result<Batch> {
@@ -69,7 +73,8 @@ impl HostBatch for State {
                     )?;
                 }
                 Piece::Fresh((ty, column)) => {
-                    column.validate(ty, rows).map_err(|why| {
+                    let fits = || if self.is_third_party() { column.fits(ty) } else { Ok(()) };
+                    column.validate(ty, rows).and_then(|()| fits()).map_err(|why| {
                         anyhow!("its column {} is malformed: {why}", position + 1)
                     })?;
                     batch.add(ty, column);
@@ -98,6 +103,7 @@ impl HostBatch for State {
     }
 
     fn locate(&mut self, batch: Resource<Batch>, origin: Origin) -> Result<()> {
+        ensure!(origin.file.len() <= limits::NAME_BYTES, "it gives a file too long a name");
         self.table.get_mut(&batch)?.locate(origin)
     }
 
@@ -113,6 +119,7 @@ impl HostBatch for State {
 impl Host for State {
     fn emit(&mut self, output: u32, rows: Resource<Batch>) -> Answer<()> {
         let batch = self.release(rows)?;
+        self.spend(|| batch.gathered_size())?;
         self.send(|outlet| outlet.emit(output as usize, batch))
     }
 
@@ -124,6 +131,9 @@ impl Host for State {
             reasons.len(),
             batch.rows()
         );
+        let reasons_size =
+            || reasons.iter().map(|why| why.len() + limits::LEAST_OUTPUT).sum::<usize>();
+        self.spend(|| batch.gathered_size() + reasons_size())?;
         self.send(|outlet| outlet.reject(batch, reasons))
     }
 }

@@ -55,6 +55,12 @@ impl State {
         Ok(self.table.push(store)?)
     }
 
+    /// Rows on their way into a store, which count as the stage's output.
+    fn stored(&self, rows: &Resource<Batch>) -> Result<&Batch> {
+        let batch = self.table.get(rows)?;
+        self.spend(|| batch.gathered_size()).map(|()| batch)
+    }
+
     fn shelve<T: 'static>(&self, task: Task<T>) -> Result<u64> {
         let stores = &self.site()?.stores;
         let (mut parts, part) =
@@ -84,7 +90,7 @@ impl HostPile for State {
     }
 
     fn add(&mut self, pile: Resource<SharedPile>, rows: Resource<Batch>) -> Result<u64> {
-        self.table.get(&pile)?.add(self.table.get(&rows)?, self.turn()?)
+        self.table.get(&pile)?.add(self.stored(&rows)?, self.turn()?)
     }
 
     fn cut(&mut self, pile: Resource<SharedPile>) -> Result<Option<(u64, u32)>> {
@@ -111,7 +117,7 @@ impl HostSorter for State {
     }
 
     fn add(&mut self, sorter: Resource<SharedSorter>, rows: Resource<Batch>) -> Result<()> {
-        self.table.get(&sorter)?.add(self.table.get(&rows)?, self.turn()?)
+        self.table.get(&sorter)?.add(self.stored(&rows)?, self.turn()?)
     }
 
     fn cut(&mut self, sorter: Resource<SharedSorter>) -> Result<Option<u64>> {
@@ -142,7 +148,7 @@ impl HostGroups for State {
         rows: Resource<Batch>,
         reducers: Vec<u32>,
     ) -> Result<()> {
-        self.table.get(&groups)?.add(self.table.get(&rows)?, &reducers, self.turn()?)
+        self.table.get(&groups)?.add(self.stored(&rows)?, &reducers, self.turn()?)
     }
 
     fn cut(&mut self, groups: Resource<SharedGroups>) -> Result<Option<u64>> {
@@ -168,7 +174,7 @@ impl HostIndex for State {
     }
 
     fn add(&mut self, index: Resource<SharedIndex>, rows: Resource<Batch>) -> Result<()> {
-        self.table.get(&index)?.add(self.table.get(&rows)?, self.turn()?)
+        self.table.get(&index)?.add(self.stored(&rows)?, self.turn()?)
     }
 
     fn seal(&mut self, index: Resource<SharedIndex>) -> Result<()> {
@@ -180,8 +186,7 @@ impl HostIndex for State {
         index: Resource<SharedIndex>,
         rows: Resource<Batch>,
     ) -> Result<Resource<Matches>> {
-        let matches =
-            self.table.get(&index)?.search(self.table.get(&rows)?.clone(), self.turn()?)?;
+        let matches = self.table.get(&index)?.search(self.stored(&rows)?.clone(), self.turn()?)?;
         Ok(self.table.push(matches)?)
     }
 

@@ -78,6 +78,10 @@ impl Block {
         }
     }
 
+    fn size_in_memory(&self) -> usize {
+        if let Block::Fetched(bytes) = self { bytes.len() } else { 0 }
+    }
+
     fn slice(&self, start: usize, size: usize) -> Result<Block> {
         ensure!(start.saturating_add(size) <= self.size(), "it ends too soon");
         Ok(match self {
@@ -108,6 +112,19 @@ fn within_limit(size: usize) -> Result<()> {
     Ok(())
 }
 
+impl State {
+    pub fn hold_block(&mut self, block: Block) -> Result<Resource<Block>> {
+        self.weigh(block.size_in_memory())?;
+        Ok(self.table.push(block)?)
+    }
+
+    pub fn release_block(&mut self, block: Resource<Block>) -> Result<Block> {
+        let block = self.table.delete(block)?;
+        self.held -= block.size_in_memory();
+        Ok(block)
+    }
+}
+
 impl Host for State {
     fn unzstd(&mut self, bytes: Vec<u8>) -> Answer<Vec<u8>> {
         answer(|| {
@@ -126,7 +143,7 @@ impl HostBlock for State {
     fn slice(&mut self, block: Resource<Block>, offset: u64, size: u64) -> Answer<Resource<Block>> {
         answer(|| {
             let slice = self.table.get(&block)?.slice(offset as usize, size as usize)?;
-            Ok(self.table.push(slice)?)
+            self.hold_block(slice)
         })
     }
 
@@ -136,7 +153,7 @@ impl HostBlock for State {
     }
 
     fn drop(&mut self, block: Resource<Block>) -> Result<()> {
-        Ok(self.table.delete(block).map(drop)?)
+        self.release_block(block).map(drop)
     }
 }
 
@@ -145,7 +162,7 @@ impl HostReader for State {
         ensure!((1..=limits::BLOCK_BYTES).contains(&size), "it asks for a block of {size} bytes");
         answer(|| {
             let block = self.table.get_mut(&reader)?.cut(size.into())?;
-            Ok(block.map(|block| self.table.push(block)).transpose()?)
+            block.map(|block| self.hold_block(block)).transpose()
         })
     }
 
@@ -165,6 +182,7 @@ impl HostReader for State {
 impl HostWriter for State {
     fn write(&mut self, writer: Resource<Writer>, bytes: Vec<u8>) -> Answer<()> {
         // A failed write traps, so that no plugin can go on to publish the rest.
+        self.spend(|| bytes.len())?;
         let bytes = self.table.get(&writer)?.0.prepare(bytes)?;
         self.wait_for_turn()?;
         self.table.get(&writer)?.0.write(&bytes, self.site()?).map(Ok)

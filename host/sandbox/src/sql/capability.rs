@@ -167,6 +167,7 @@ impl Host for State {
 
     fn put(&mut self, rows: Resource<Batch>) -> Answer<Vec<wit::BadRow>> {
         let (site, batch) = (self.site()?, self.table.get(&rows)?);
+        self.spend(|| batch.gathered_size())?;
         let load = lock(&site.sql.load).clone();
         let put = || -> Result<Vec<BadValue>> {
             let encoded = load.as_ref().map(|load| load.encode(batch)).transpose()?;
@@ -198,6 +199,10 @@ impl Host for State {
     }
 
     fn defer(&mut self, connection: String, statements: Vec<wit::Statement>) -> Answer<()> {
+        let values = statements.iter().flat_map(|statement| &statement.values);
+        let texts = values.map(|value| value.text.as_deref().unwrap_or_default());
+        let texts = texts.chain(statements.iter().map(|statement| statement.text.as_str()));
+        self.weigh(texts.chain([connection.as_str()]).map(|text| text.len() + 256).sum())?;
         answer(|| {
             let site = self.site_for(&connection)?;
             let (stage, statements) = (site.name.clone(), records::statements(statements)?);

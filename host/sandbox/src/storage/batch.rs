@@ -113,6 +113,20 @@ impl Batch {
         self.size + 4 * self.rows + 32 * self.columns.len()
     }
 
+    /// The bytes that its rows come to once gathered, however often a selection repeats them.
+    pub fn gathered_size(&self) -> usize {
+        let sizes = self.columns.iter().flatten().map(|(_, view)| {
+            match (&view.selection, &view.whole.values) {
+                (None, _) => view.whole.size(),
+                (Some(rows), Values::Varlen(strings)) => {
+                    rows.iter().map(|row| 4 + strings.range(*row as usize).len()).sum()
+                }
+                (Some(rows), _) => 8 * rows.len(),
+            }
+        });
+        sizes.sum::<usize>().max(self.rows)
+    }
+
     /// Each column's type; none for one that is unused.
     pub fn types(&self) -> impl ExactSizeIterator<Item = Option<DataType>> {
         self.columns.iter().map(|column| column.as_ref().map(|(ty, _)| *ty))

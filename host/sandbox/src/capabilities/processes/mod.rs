@@ -39,6 +39,7 @@ impl Process {
     fn start(
         site: &Arc<Site>,
         script: &str,
+        environment: Vec<(String, String)>,
         values: &[String],
         pipe_input: bool,
         pipe_output: bool,
@@ -46,7 +47,7 @@ impl Process {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", script]).current_dir(&site.context().root).process_group(0);
         // Values go in the environment because anyone can read a process's arguments.
-        command.env_clear().envs(site.context().scope.environment());
+        command.env_clear().envs(environment);
         command.envs(
             values
                 .iter()
@@ -91,6 +92,15 @@ impl Drop for Process {
     }
 }
 
+impl State {
+    /// A command could print its environment, so a third party's has only what was granted.
+    fn command_environment(&self) -> Result<Vec<(String, String)>> {
+        let mut environment = self.site()?.context().scope.environment();
+        environment.retain(|(name, _)| name == "PATH" || self.granted(Need::Env(name)).is_ok());
+        Ok(environment)
+    }
+}
+
 impl Host for State {}
 
 impl HostProcess for State {
@@ -105,6 +115,7 @@ impl HostProcess for State {
             let process = Process::start(
                 self.permit(Need::Command(&script))?,
                 &script,
+                self.command_environment()?,
                 &values,
                 pipe_input,
                 pipe_output,
