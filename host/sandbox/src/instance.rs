@@ -179,10 +179,22 @@ impl Instance {
                     variables: offer.variables,
                     needs: offer.needs,
                     plugin: plugin.clone(),
+                    idle: Default::default(),
                 }))
             },
         );
         offers.collect()
+    }
+
+    /// Whether it holds nothing of its site, and little memory.
+    pub(crate) fn is_tidy(&self) -> bool {
+        let state = self.store.data();
+        state.table.is_empty() && state.wasi.is_none() && state.memory.used < limits::IDLE_MEMORY
+    }
+
+    pub(crate) fn moved_to(mut self, site: Option<Arc<Site>>) -> Instance {
+        self.store.data_mut().site = site;
+        self
     }
 
     pub(crate) fn check_activity(

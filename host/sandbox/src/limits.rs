@@ -14,6 +14,8 @@ pub const CALL_TIME: Duration = Duration::from_secs(300);
 pub const CHECK_TIME: Duration = Duration::from_secs(10);
 /// Enough for a script to meet its own limit first, which names the line.
 pub const STACK_BYTES: usize = 1 << 20;
+/// An instance that has grown past this is not kept for another activity.
+pub const IDLE_MEMORY: usize = 8 << 20;
 pub const HANDLES: usize = 10_000;
 pub const STORES: usize = 1_000;
 /// Each may be an open file, of which the whole process has only so many.
@@ -33,7 +35,7 @@ pub const BLOCK_BYTES: u32 = 256 << 20;
 /// Sums every memory and table of an instance under one limit.
 pub struct Memory {
     pub limit: usize,
-    used: usize,
+    pub used: usize,
 }
 
 impl Memory {

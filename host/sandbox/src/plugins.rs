@@ -1,6 +1,6 @@
 //! The plugins that a project can use, each loaded when it is first needed.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -35,6 +35,8 @@ pub struct Offer {
     /// What it asks to be granted.
     pub needs: Vec<(Grant, String)>,
     pub(crate) plugin: Arc<Plugin>,
+    /// For an activity, instances that have run it and can again.
+    pub(crate) idle: Mutex<Vec<Instance>>,
 }
 
 pub(crate) struct Plugin {

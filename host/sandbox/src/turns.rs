@@ -9,7 +9,8 @@ use anyhow::{Result, ensure};
 
 use crate::{Cancel, lock};
 
-/// Most waits are shorter than putting a thread to sleep and waking it.
+/// Most waits are shorter than putting a thread to sleep and waking it. Yielding instead would give
+/// a whole time slice away on a busy machine.
 const SPIN: Duration = Duration::from_micros(100);
 
 /// A chunk's turn comes when every earlier one has finished. The earliest never waits, so workers
@@ -28,7 +29,7 @@ impl Turns {
         if waiting() {
             let began = Instant::now();
             while waiting() && began.elapsed() < SPIN {
-                std::thread::yield_now();
+                std::hint::spin_loop();
             }
         }
         while waiting() {

@@ -78,19 +78,12 @@ impl Client {
     }
 
     pub fn with_stop(self) -> (Client, Stop) {
-        let (settings, id) = (
-            Settings { timeout: Duration::from_secs(2), ..self.settings.clone() },
-            self.connection.id(),
-        );
-        (
-            self,
-            Box::new(move || {
-                drop(
-                    Client::connect(&settings)
-                        .and_then(|mut other| other.run(&format!("KILL {id}"))),
-                )
-            }),
-        )
+        let settings = Settings { timeout: Duration::from_secs(2), ..self.settings.clone() };
+        let kill = format!("KILL {}", self.connection.id());
+        let stop = move || {
+            Client::connect(&settings).and_then(|mut other| other.run(&kill)).ok();
+        };
+        (self, Box::new(stop))
     }
 
     pub fn identity(&mut self) -> Result<Identity> {

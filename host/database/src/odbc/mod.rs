@@ -142,7 +142,10 @@ impl Session for Odbc {
     }
 
     fn finish_load(&mut self) -> Result<()> {
-        self.remote.call(|connection| Ok(drop(connection.loading.take())))
+        self.remote.call(|connection| {
+            connection.loading = None;
+            Ok(())
+        })
     }
 
     fn begin(&mut self) -> Result<()> {
