@@ -247,3 +247,30 @@ fn a_sequence_that_names_itself_at_run_time_is_stopped() {
     let project = sequence(&[&activity("a", "job", "job = '#DSJobName#'")]);
     project.fail("S", &[]).says(&["nested more than 64 deep"]);
 }
+
+#[test]
+fn a_glob_goes_into_folders_and_passes_over_hidden_names() {
+    let project = Project::new();
+    for file in ["in/z.csv", "in/a/b/1.csv", "in/a/2.csv", "in/.old/3.csv", "in/.4.csv"] {
+        project.write(file, "");
+    }
+    assert_eq!(
+        passes(&project, "glob = 'in/**/*.csv'"),
+        ["in/a/2.csv", "in/a/b/1.csv", "in/z.csv"]
+    );
+    assert_eq!(passes(&project, "glob = './in/*/2.csv'"), ["in/a/2.csv"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_is_not_utf8_stops_only_a_glob_that_matches_it() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let project = Project::new();
+    project.write("in/1.csv", "");
+    let odd = project.path("in").join(std::ffi::OsStr::from_bytes(b"caf\xe9.txt"));
+    std::fs::write(odd, "").unwrap();
+    assert_eq!(passes(&project, "glob = 'in/*.csv'"), ["in/1.csv"]);
+    project.sequence("S", activity("l", "loop", "glob = 'in/*'") + &command("a", ":", "in = 'l'"));
+    project.fail("S", &[]).says(&["is not UTF-8"]);
+}

@@ -1,5 +1,7 @@
 //! Finding, reading and staging files.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -126,27 +128,45 @@ fn open(path: &Path, coding: &Coding) -> Result<Reader> {
 /// The files that a glob matches, in order of name, and relative to `root` if the glob is.
 /// As in a shell, `*` passes over hidden files, which staged targets are.
 pub fn matching_files(root: &Path, pattern: &str) -> Result<Vec<String>> {
+    glob::Pattern::new(pattern).with_context(|| format!("`{pattern}` is not a valid pattern"))?;
+    let parts: Vec<_> = Path::new(pattern).iter().filter_map(OsStr::to_str).collect();
+    let mut found = BTreeSet::new();
+    walk(root, &parts, &mut found)?;
+    let name = |path: &PathBuf| -> Result<String> {
+        let relative = path.strip_prefix(root).ok().filter(|_| Path::new(pattern).is_relative());
+        let name = relative.unwrap_or(path.as_path()).to_str().map(String::from);
+        name.with_context(|| format!("the name of {} is not UTF-8", path.display()))
+    };
+    found.iter().map(name).collect()
+}
+
+/// Follows the parts of a glob from `path`. The `glob` crate's own walk panics on a name that is
+/// not UTF-8, or else passes over it, even where it matches.
+fn walk(path: &Path, parts: &[&str], found: &mut BTreeSet<PathBuf>) -> Result<()> {
+    let Some((&part, rest)) = parts.split_first() else {
+        if path.symlink_metadata().is_ok() && !path.is_dir() {
+            found.insert(path.to_path_buf());
+        }
+        return Ok(());
+    };
+    if !part.contains(['*', '?', '[']) {
+        return walk(&path.join(part), rest, found);
+    }
+    if !path.is_dir() {
+        return Ok(());
+    }
+    let is_recursive = part == "**";
+    if is_recursive {
+        walk(path, rest, found)?;
+    }
+    let pattern = glob::Pattern::new(part)?;
     let options =
         glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let rooted = Path::new(&glob::Pattern::escape(&root.to_string_lossy())).join(pattern);
-    let paths = glob::glob_with(&rooted.to_string_lossy(), options)
-        .with_context(|| format!("`{pattern}` is not a valid pattern"))?;
-    let mut files = Vec::new();
-    for path in paths {
-        let path = path?;
-        if !path.is_dir() {
-            let shown = path
-                .strip_prefix(root)
-                .ok()
-                .filter(|_| Path::new(pattern).is_relative())
-                .unwrap_or(&path);
-            files.push(
-                shown
-                    .to_str()
-                    .with_context(|| format!("the name of {} is not UTF-8", path.display()))?
-                    .into(),
-            );
+    for entry in path.read_dir().with_context(|| format!("cannot read {}", path.display()))? {
+        let name = entry?.file_name();
+        if pattern.matches_with(&name.to_string_lossy(), options) {
+            walk(&path.join(name), if is_recursive { parts } else { rest }, found)?;
         }
     }
-    Ok(files)
+    Ok(())
 }
