@@ -75,6 +75,8 @@ enum Within {
     Brackets,
     /// One level of brackets in `$((…))`.
     Sum,
+    /// From `case` to `esac`, where a `)` ends a pattern and closes nothing.
+    Case,
     Comment,
     Document {
         delimiter: String,
@@ -142,6 +144,12 @@ impl Quoting {
             (_, [b'#', ..]) if before.is_empty() || before.ends_with([' ', '\t', '\n', ';']) => {
                 self.enter(Within::Comment, 1)
             }
+            (_, [b'c', b'a', b's', b'e', b' ' | b'\t', ..]) if starts_command(before) => {
+                self.enter(Within::Case, 4)
+            }
+            (Some(Within::Case), [b'e', b's', b'a', b'c', ..]) if starts_command(before) => {
+                self.close(4)
+            }
             (_, [b'<', b'<', b'<', ..]) => 3,
             (_, [b'<', b'<', ..]) => self.announce_document(rest),
             (_, [b'\n', ..]) if !self.announced.is_empty() => {
@@ -172,6 +180,15 @@ impl Quoting {
         self.announced.push(Within::Document { literal: delimiter != word, delimiter });
         rest.len() - from.len() + word.len()
     }
+}
+
+/// Whether the word after this text stands where the shell looks for its keywords.
+fn starts_command(before: &str) -> bool {
+    const SEPARATORS: [char; 8] = ['\n', ';', '&', '|', '(', ')', '{', '`'];
+    let words = before.rsplit(SEPARATORS).next().unwrap_or_default();
+    words
+        .split_whitespace()
+        .all(|word| ["if", "then", "elif", "else", "while", "until", "do", "!"].contains(&word))
 }
 
 #[cfg(test)]

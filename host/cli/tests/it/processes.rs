@@ -61,3 +61,12 @@ fn a_flood_of_output_neither_blocks_nor_goes_unmentioned() {
         .json();
     assert_eq!(report["result"], "Warning");
 }
+
+#[test]
+fn a_value_stays_exact_after_a_pattern_of_case() {
+    let line =
+        r#"printf '[%s]' "$(case a in a) printf %s #V#;; esac)" "$(echo in case of)" #V# > out"#;
+    let project = project_with(line, "[parameters]\nV = { type = 'string' }");
+    project.run("S", &["--param", "V=a  *"]);
+    assert_eq!(project.read("out"), "[a  *][in case of][a  *]");
+}
