@@ -219,3 +219,14 @@ fn half_an_append_is_not_finished_if_someone_else_has_written_since() {
     project.fail("J", &["--resume"]).says(&["cannot be known"]);
     assert!(project.read("out.csv") == changed);
 }
+
+#[test]
+fn a_misspelled_column_in_double_quotes_is_not_read_as_text() {
+    let project = Project::new();
+    project.database("source").execute_batch("CREATE TABLE t (price)").unwrap();
+    let source =
+        "[stages.src]\ntype = 'database'\nconnection = 'source'\nsql = 'SELECT \"prise\" FROM t'\n";
+    project.job("J", format!("{source}{}", target("out", "")));
+    project.fail("J", &[]).says(&["no such column", "prise"]);
+    assert!(!project.has("out.csv"));
+}

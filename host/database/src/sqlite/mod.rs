@@ -12,6 +12,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use restage_data::{DataType, Field};
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags, ffi};
 
 use crate::database::Driver;
@@ -61,6 +62,10 @@ impl Driver for File {
         .map_err(|error| cannot_open(error.to_string()))?;
         let mut connection = Connection::open_with_flags(&self.0, flags)
             .map_err(|error| cannot_open(error.to_string()))?;
+        if matches!(access, Access::Read) {
+            // Otherwise a misspelled "name" is a text, which every row gets for its value.
+            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+        }
         let stop = interrupt.clone();
         connection.progress_handler(100_000, Some(move || stop.is_raised()))?;
         let stop = interrupt.clone();
