@@ -70,3 +70,10 @@ fn a_value_stays_exact_after_a_pattern_of_case() {
     project.run("S", &["--param", "V=a  *"]);
     assert_eq!(project.read("out"), "[a  *][in case of][a  *]");
 }
+
+#[test]
+fn a_command_that_asks_at_the_terminal_fails() {
+    // The signal is what reading the terminal would bring.
+    let project = project_with("kill -s TTIN $$", "timeout = \"60s\"");
+    project.fail("S", &[]).says(&["an answer from the terminal"]);
+}

@@ -7,7 +7,9 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, kill_process_group, test_kill_process_group, waitid,
+};
 
 use crate::lock;
 
@@ -33,6 +35,14 @@ impl Group {
         let status = self.leader.try_wait()?;
         self.ended = status.is_some();
         Ok(status)
+    }
+
+    /// Whether it was stopped for using the terminal, which only the group in the foreground may do.
+    pub fn wants_terminal(&self) -> bool {
+        let leader = WaitId::Pid(Pid::from_child(&self.leader));
+        let stopped = waitid(leader, WaitIdOptions::STOPPED | WaitIdOptions::NOHANG).ok().flatten();
+        let signal = stopped.and_then(|status| status.stopping_signal());
+        [Signal::TTIN, Signal::TTOU].iter().any(|cause| signal == Some(cause.as_raw()))
     }
 
     fn end(&mut self) {

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::event::PollFlags;
 
 use super::group::Group;
@@ -59,6 +59,11 @@ impl Supervisor {
                 break status;
             }
             self.site.check().and(self.abandoned.check())?;
+            ensure!(
+                !self.group.wants_terminal(),
+                "it waits for an answer from the terminal, which a command cannot use; \
+                 give it what it asks for in a file or the environment"
+            );
             let open: Vec<_> = [&self.output, &self.errors]
                 .into_iter()
                 .filter_map(|c| c.pipe.as_ref())
