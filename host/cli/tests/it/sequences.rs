@@ -274,3 +274,9 @@ fn a_name_that_is_not_utf8_stops_only_a_glob_that_matches_it() {
     project.sequence("S", activity("l", "loop", "glob = 'in/*'") + &command("a", ":", "in = 'l'"));
     project.fail("S", &[]).says(&["is not UTF-8"]);
 }
+
+#[test]
+fn a_loop_spells_its_delimiter_as_a_file_does() {
+    let keys = "list = \"a\\tb\"\ndelimiter = '\\t'";
+    assert_eq!(passes(&Project::new(), keys), ["a", "b"]);
+}

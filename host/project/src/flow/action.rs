@@ -188,7 +188,7 @@ impl Items {
         }
         let delimiter = fields.property("delimiter", reader, |text| match text {
             "" => Err("a delimiter cannot be empty".into()),
-            text => Ok(text.into()),
+            text => Ok(text.replace("\\t", "\t").replace("\\r", "\r").replace("\\n", "\n")),
         });
         Some(Items::Text { text: reader.formula(node)?, delimiter })
     }
