@@ -230,3 +230,12 @@ fn a_misspelled_column_in_double_quotes_is_not_read_as_text() {
     project.fail("J", &[]).says(&["no such column", "prise"]);
     assert!(!project.has("out.csv"));
 }
+
+#[test]
+fn a_path_that_names_no_file_is_refused() {
+    let project = Project::new();
+    project.write("in.csv", "a\n1\n");
+    project.job("J", file_job("", "", "src").replace("out.csv", "out/"));
+    project.fail("J", &[]).says(&["names a folder"]);
+    assert!(!project.has("out"));
+}

@@ -40,6 +40,8 @@ impl State {
         options: WriteOptions,
         coding: Coding,
     ) -> Result<Resource<Writer>> {
+        ensure!(!path.is_empty(), "the path to write is empty");
+        ensure!(!path.ends_with('/'), "cannot write {path}: it names a folder, and no file in it");
         let target = self.site()?.context().root.join(path);
         let work = &self.permit(Need::Write(&target))?.work;
         self.spend_file()
