@@ -29,6 +29,10 @@ impl ActivityType for Settings {
     const NAME: &str = "wait_for_file";
 
     fn run(self) -> Result<Outcome> {
+        // An empty path would name the project folder, which is always there.
+        if self.path.is_empty() {
+            return Err("`path` is empty, so there is no file to wait for".into());
+        }
         let is_over = || {
             Ok::<_, String>(
                 files::find(&self.path)?.is_empty() == (self.until == Until::Disappears),

@@ -149,3 +149,14 @@ fn a_file_is_waited_for_until_the_timeout() {
         .fail("S", &[])
         .says(&["waiting for in/a.csv to disappear", "goes: it reached its timeout"]);
 }
+
+#[test]
+fn an_empty_path_is_not_a_file_that_has_come() {
+    let project = Project::new();
+    project.sequence(
+        "S",
+        "[parameters]\nFILE = { default = '' }\n\
+         [activities.comes]\ntype = 'wait_for_file'\npath = '#FILE#'",
+    );
+    project.fail("S", &[]).says(&["`path` is empty"]);
+}
