@@ -213,3 +213,13 @@ fn no_secret_is_shown_or_stored_and_a_resumed_run_still_has_it() {
         assert!(!all.contains(secret), "{secret}");
     }
 }
+
+#[test]
+fn a_value_file_reads_the_same_with_any_line_end() {
+    let project = with_set();
+    for end in ["\n", "\r\n", "\r"] {
+        project.write("ParameterSets/DB/live", format!("HOST=far{end}PORT=2{end}"));
+        project.run("Use", &["--param", "DB=live"]);
+        assert_eq!(project.read("seen"), "far 2\n");
+    }
+}

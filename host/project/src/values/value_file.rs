@@ -11,7 +11,7 @@ use crate::{Flow, read_text};
 
 /// Each name and value with its line's number. Blank lines and `#` comments are passed over.
 pub fn read_pairs(root: &Path, path: &Path) -> Result<Vec<(usize, String, String)>> {
-    let text = read_text(root, path)?;
+    let text = read_text(root, path)?.replace("\r\n", "\n").replace('\r', "\n");
     let mut pairs = Vec::new();
     for (line, number) in text.lines().zip(1..) {
         if line.trim().is_empty() || line.trim_start().starts_with('#') {
