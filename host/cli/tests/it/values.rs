@@ -223,3 +223,17 @@ fn a_value_file_reads_the_same_with_any_line_end() {
         assert_eq!(project.read("seen"), "far 2\n");
     }
 }
+
+#[test]
+fn a_loop_does_not_cut_a_secret_into_items() {
+    let project = Project::new();
+    let parts = [
+        "[parameters]\nKEY = { type = 'secret' }\n",
+        &activity("keys", "loop", "list = 'first, #KEY#'"),
+        &command("show", "echo #keys.$Counter# >&2", "in = 'keys'"),
+    ];
+    project.sequence("S", parts.concat());
+    project.run("S", &["--param", "KEY=swordfish"]);
+    let done = project.fail("S", &["--param", "KEY=sword,fish"]).says(&["inside a secret"]);
+    assert!(!done.stderr.contains("sword"), "{}", done.stderr);
+}

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, ensure};
 use restage_project::{Action, Activity, Items as Written, Settings, read_text};
 use restage_sequencer::{Items, Passes};
 
@@ -27,7 +27,15 @@ pub fn find(scope: &Arc<StepScope>, written: &Written) -> Result<Items> {
             items.iter().map(|item| item.text(names).map(Some)).collect::<Result<_>>()?
         }
         Written::Text { text, delimiter } => {
-            trimmed(&mut text.text(names)?.split(delimiter.get(names)?.as_deref().unwrap_or(",")))
+            let (text, delimiter) = (text.text(names)?, delimiter.get(names)?);
+            let delimiter = delimiter.as_deref().unwrap_or(",");
+            // The pieces of a secret would not be known as secret, and so be logged and stored.
+            let masked = scope.run.secrets().mask(&text);
+            ensure!(
+                masked.matches(delimiter).count() >= text.matches(delimiter).count(),
+                "`list` would be cut inside a secret; write it as an array, or set `delimiter`"
+            );
+            trimmed(&mut text.split(delimiter))
         }
         Written::File(path) => {
             trimmed(&mut read_text(root, Path::new(&path.text(names)?))?.split(['\n', '\r']))
