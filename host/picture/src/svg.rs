@@ -5,24 +5,34 @@ use dagre::Point;
 use crate::layout::{Layout, Rectangle};
 use crate::{Picture, Role, Tone};
 
+/// Colours are written out: some renderers know no CSS variables, and would paint every box black.
 const STYLE: &str = "\
-.flow { --paper: #fff; --ink: #1f2933; --soft: #616e7c; --line: #7b8794; --trouble: #c2410c;
-  --main: #dbeafe; --work: #dcfce7; --control: #fef3c7; font-family: system-ui, sans-serif; background: var(--paper) }
-@media (prefers-color-scheme: dark) { .flow { --paper: #161b22; --ink: #e6edf3; --soft: #a8b3bf; --line: #8b98a5;
-  --trouble: #fb923c; --main: #1e3a5f; --work: #1a4031; --control: #4a3b16 } }
-.flow text { fill: var(--soft, #616e7c); font-size: 11px; text-anchor: middle }
-.flow .label { fill: var(--ink, #1f2933); font-size: 14px; font-weight: 600 }
-.flow rect { stroke: var(--line, #7b8794) }
-.flow .main rect { fill: var(--main, #dbeafe) }
-.flow .work rect { fill: var(--work, #dcfce7) }
-.flow .control rect { fill: var(--control, #fef3c7) }
-.flow .frame rect { fill: #8881; stroke-dasharray: 2 3 }
-.flow .edge { color: var(--line, #7b8794) }
-.flow .edge.trouble { color: var(--trouble, #c2410c) }
-.flow .edge rect { fill: var(--paper, #fff); stroke: none }
+.flow { font-family: system-ui, sans-serif; background: #fff }
+.flow text { fill: #616e7c; font-size: 11px; text-anchor: middle }
+.flow .label { fill: #1f2933; font-size: 14px; font-weight: 600 }
+.flow rect { stroke: #7b8794 }
+.flow .main rect { fill: #dbeafe }
+.flow .work rect { fill: #dcfce7 }
+.flow .control rect { fill: #fef3c7 }
+.flow .frame rect { fill: #888; fill-opacity: 0.07; stroke-dasharray: 2 3 }
+.flow .edge { color: #7b8794 }
+.flow .edge.trouble { color: #c2410c }
+.flow .edge rect { fill: #fff; stroke: none }
 .flow path { fill: none; stroke: currentColor; stroke-width: 1.5 }
 .flow .aside path { stroke-dasharray: 5 4 }
-.flow polygon { fill: currentColor }";
+.flow polygon { fill: currentColor }
+@media (prefers-color-scheme: dark) {
+  .flow { background: #161b22 }
+  .flow text { fill: #a8b3bf }
+  .flow .label { fill: #e6edf3 }
+  .flow rect { stroke: #8b98a5 }
+  .flow .main rect { fill: #1e3a5f }
+  .flow .work rect { fill: #1a4031 }
+  .flow .control rect { fill: #4a3b16 }
+  .flow .edge { color: #8b98a5 }
+  .flow .edge.trouble { color: #fb923c }
+  .flow .edge rect { fill: #161b22 }
+}";
 
 impl Picture {
     pub fn svg(&self) -> String {

@@ -54,3 +54,10 @@ fn loops_nest_and_a_label_is_cut_and_stays_text() {
         "{mermaid}"
     );
 }
+
+#[test]
+fn colours_need_no_css_variables() {
+    let project = Project::new();
+    project.sequence("S", LOOPS);
+    assert!(!project.call(&["graph", "S"]).exits(0).stdout.contains("var("));
+}
