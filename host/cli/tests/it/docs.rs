@@ -20,6 +20,18 @@ fn every_example_runs_as_shown() {
     }
 }
 
+#[test]
+fn every_command_is_listed() {
+    let page = include_str!("../../../../docs/command-line.md");
+    let help = Project::empty().call(&["--help"]).exits(0).stdout;
+    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let names = lines.map_while(|line| line.split_whitespace().next());
+    for name in names.filter(|name| *name != "help") {
+        let is_listed = [' ', '`'].iter().any(|end| page.contains(&format!("`{name}{end}")));
+        assert!(is_listed, "docs/command-line.md lacks `{name}`");
+    }
+}
+
 fn run_page(page: &Path) {
     let project = Project::new();
     let text = fs::read_to_string(page).unwrap();
