@@ -9,7 +9,7 @@ const TABLES: &str = "SELECT table_schema, table_name, table_type, engine, \
 const SCHEMAS: &str = "SELECT schema_name FROM information_schema.schemata WHERE lower(schema_name) = lower(coalesce(?, database()))";
 const COLUMNS: &str = "SELECT column_name, column_type, collation_name, is_nullable = 'YES', \
     extra LIKE '%VIRTUAL GENERATED%' OR extra LIKE '%STORED GENERATED%' FROM information_schema.columns \
-    WHERE table_schema = ? AND table_name = ? AND extra NOT LIKE '%INVISIBLE%' ORDER BY ordinal_position";
+    WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position";
 const KEY: &str = "SELECT column_name FROM information_schema.statistics \
     WHERE table_schema = ? AND table_name = ? AND index_name = 'PRIMARY' ORDER BY seq_in_index";
 const REFERRERS: &str = "SELECT concat('the foreign key `', constraint_name, '` of table `', table_name, '`') \

@@ -107,11 +107,15 @@ impl Stage for Source {
         }
         let (query, table) = self.everything(&database)?;
         let subject = table.as_ref().map_or("`sql`".into(), |table| shown(&table.name));
-        let found = columns::found(
-            database.session.query(&query).map_err(about(&subject))?,
-            table.as_ref(),
-            database.dialect.name,
-        )?;
+        let mut fields = database.session.query(&query).map_err(about(&subject))?;
+        if let Some(table) = table.as_ref().filter(|table| table.columns.len() > fields.len()) {
+            // `*` leaves out invisible columns.
+            let names =
+                database.dialect.list(table.columns.iter().map(|column| column.name.as_str()));
+            let all = plain(format!("SELECT {names} FROM {}", database.dialect.table(&table.name)));
+            fields = database.session.query(&all).map_err(about(&subject))?;
+        }
+        let found = columns::found(fields, table.as_ref(), database.dialect.name)?;
         let by_position = settings.r#match == Some(Matching::Position);
         let (schema, positions) =
             columns::choose(&found, self.declared.as_deref(), by_position, &subject)?;

@@ -261,3 +261,17 @@ fn a_wrong_password_is_not_shown_and_a_timeout_stops_the_server_too() {
     project.connect(&database.url().replace("root@", "root:hunter2@"), &database.url());
     assert!(!project.fail("S", &[]).says(&["Access denied"]).stderr.contains("hunter2"));
 }
+
+#[test]
+fn invisible_columns_are_read_and_written() {
+    let (source, target) = (Mysql::new(), Mysql::new());
+    let table = "CREATE TABLE t (id int, hidden int INVISIBLE, n int)";
+    source.execute(&format!("{table}; INSERT INTO t (id, hidden, n) VALUES (1, 42, 2)"));
+    target.execute(table);
+    let project = Project::between(&source, &target);
+    for action in ["", REPLACE] {
+        project.job("J", copy_job(action));
+        project.run("J", &[]);
+        assert_eq!(target.rows("SELECT id, hidden, n FROM t"), ["1|42|2"]);
+    }
+}
