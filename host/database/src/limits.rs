@@ -17,6 +17,8 @@ pub(crate) struct Limits {
     pub byte_length: Option<usize>,
     /// Others, but for 0, would be taken to mean one of these.
     pub integers: Option<RangeInclusive<i64>>,
+    /// Of an `ENUM` or a `SET`. A number that is none of them would pick labels by position.
+    pub labels: Option<Vec<String>>,
 }
 
 impl Limits {
@@ -60,6 +62,14 @@ impl Limits {
                 if self.integers.as_ref().is_some_and(|range| !range.contains(&number)) =>
             {
                 "is outside the column's range"
+            }
+            Value::Text(ref text)
+                if self.labels.as_ref().is_some_and(|labels| {
+                    text.trim().parse::<i128>().is_ok()
+                        && labels.iter().all(|label| **label != **text)
+                }) =>
+            {
+                "is none of the column's labels"
             }
             _ => return None,
         };

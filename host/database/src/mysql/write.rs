@@ -7,7 +7,7 @@ use std::io::Write;
 
 use mysql_async::consts::{ColumnFlags, ColumnType};
 use mysql_async::prelude::Queryable;
-use mysql_async::{Column as Described, Params, Value as Cell};
+use mysql_async::{Column as Described, Params, Row, Value as Cell};
 use restage_data::codec::{Decoder, Encoder as Codec};
 use restage_data::{Column, DataType, Value};
 
@@ -50,8 +50,11 @@ pub(super) fn start(client: &mut Client, load: &Load) -> Result<Literals> {
         }
         Destination::Table { name, .. } => {
             let columns = read::describe(client, &format!("SELECT {} FROM {name}", load.names()))?;
-            let (types, limits) =
-                columns.iter().map(|column| (read::type_of(column), limits(column))).unzip();
+            let types = columns.iter().map(read::type_of).collect();
+            let limits = columns
+                .iter()
+                .map(|column| labels(client, name, column).map(|labels| limits(column, labels)))
+                .collect::<Result<Vec<_>>>()?;
             (
                 Way::Insert(format!("INSERT INTO {name} ({}) VALUES ", load.names())),
                 Literals { types, limits, as_columns: false },
@@ -62,8 +65,26 @@ pub(super) fn start(client: &mut Client, load: &Load) -> Result<Literals> {
     Ok(literals)
 }
 
+/// The labels of an `ENUM` or a `SET`, as SQL spells them.
+fn labels(client: &mut Client, table: &str, column: &Described) -> Result<Option<Vec<String>>> {
+    if !column.flags().intersects(ColumnFlags::ENUM_FLAG | ColumnFlags::SET_FLAG) {
+        return Ok(None);
+    }
+    // `information_schema` lacks temporary tables.
+    let rows: Vec<Row> =
+        client.runtime.block_on(client.connection.query(format!("SHOW COLUMNS FROM {table}")))?;
+    let text = |row: &Row, at: usize| match row.as_ref(at) {
+        Some(Cell::Bytes(bytes)) => String::from_utf8_lossy(bytes).into_owned(),
+        _ => String::new(),
+    };
+    let name = column.name_str().to_lowercase();
+    let ty = rows.iter().find(|row| text(row, 0).to_lowercase() == name).map(|row| text(row, 1));
+    let list = ty.as_deref().and_then(|ty| ty.split_once("('")?.1.rsplit_once("')"));
+    Ok(list.map(|(list, _)| list.split("','").map(String::from).collect()))
+}
+
 /// What the server would change without a word, even in strict mode.
-fn limits(column: &Described) -> Limits {
+fn limits(column: &Described, labels: Option<Vec<String>>) -> Limits {
     let (ty, kind) = (read::type_of(column), column.column_type());
     Limits {
         fraction_digits: Some(column.decimals()).filter(|digits| {
@@ -74,6 +95,7 @@ fn limits(column: &Described) -> Limits {
         byte_length: (ty == DataType::Varbinary && kind == ColumnType::MYSQL_TYPE_STRING)
             .then_some(column.column_length() as usize),
         integers: (kind == ColumnType::MYSQL_TYPE_YEAR).then_some(1901..=2155),
+        labels,
     }
 }
 
@@ -87,7 +109,7 @@ impl Encoder for Literals {
     }
 
     fn suspects(&self, column: usize, _: &Column) -> bool {
-        Limits::concern(self.types[column])
+        Limits::concern(self.types[column]) || self.limits[column].labels.is_some()
     }
 
     fn encode(&self, columns: &[&Column], rows: usize) -> Vec<u8> {

@@ -275,3 +275,19 @@ fn invisible_columns_are_read_and_written() {
         assert_eq!(target.rows("SELECT id, hidden, n FROM t"), ["1|42|2"]);
     }
 }
+
+#[test]
+fn a_number_never_picks_a_label_by_its_position() {
+    let (project, database) = project();
+    database.execute("CREATE TABLE t (id int PRIMARY KEY, e enum('5','x','1'), s set('a','b'))");
+    for keys in ["", "write_mode = 'upsert'"] {
+        project.job("J", load_job(keys));
+        for row in ["1,2,a", "1,x,3"] {
+            project.write("in.csv", format!("id,e,s\n{row}\n"));
+            project.fail("J", &[]).says(&["none of the column's labels"]);
+        }
+    }
+    project.write("in.csv", "id,e,s\n1,1,a\n2,5,b\n");
+    project.run("J", &[]);
+    assert_eq!(database.rows("SELECT * FROM t ORDER BY id"), ["1|1|a", "2|5|b"]);
+}
