@@ -19,6 +19,15 @@ pub(crate) struct Limits {
     pub integers: Option<RangeInclusive<i64>>,
     /// Of an `ENUM` or a `SET`. A number that is none of them would pick labels by position.
     pub labels: Option<Vec<String>>,
+    /// The decimal places of a number that is so long that it travels as text.
+    pub scale: Option<i64>,
+}
+
+/// How many decimal places a number has, without zeros at their end.
+fn places(number: &str) -> i64 {
+    let (digits, exponent) = number.trim().split_once(['e', 'E']).unwrap_or((number.trim(), "0"));
+    let fraction = digits.split_once('.').map_or("", |(_, fraction)| fraction);
+    fraction.trim_end_matches('0').len() as i64 - i64::from(exponent.parse::<i32>().unwrap_or(0))
 }
 
 impl Limits {
@@ -70,6 +79,9 @@ impl Limits {
                 }) =>
             {
                 "is none of the column's labels"
+            }
+            Value::Text(ref text) if self.scale.is_some_and(|scale| places(text) > scale) => {
+                "has more decimal places than the column holds"
             }
             _ => return None,
         };

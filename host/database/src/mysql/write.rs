@@ -96,6 +96,7 @@ fn limits(column: &Described, labels: Option<Vec<String>>) -> Limits {
             .then_some(column.column_length() as usize),
         integers: (kind == ColumnType::MYSQL_TYPE_YEAR).then_some(1901..=2155),
         labels,
+        scale: None,
     }
 }
 

@@ -6,7 +6,7 @@ use restage_data::{Column, DataType, Value, Values};
 use super::buffer::Carrier;
 use super::connection::Connection;
 use super::statement::{Prepared, carried};
-use super::vendor::Described;
+use super::vendor::{DECIMAL, Described, NUMERIC};
 use crate::limits::Limits;
 use crate::{Destination, Encoder, Failure, Load, Packet, Result};
 
@@ -59,6 +59,8 @@ pub fn start(connection: &mut Connection, load: &Load) -> Result<Arrays> {
     connection.guard(&sql)?;
     let limits = described.iter().zip(&types).map(|(column, ty): (&Described, &DataType)| Limits {
         fraction_digits: u8::try_from(column.digits).ok().filter(|_| !ty.is_number()),
+        scale: (matches!(column.code, NUMERIC | DECIMAL) && column.size > 38)
+            .then_some(i64::from(column.digits)),
         ..Limits::default()
     });
     let limits = limits.collect();
@@ -101,6 +103,7 @@ impl Encoder for Arrays {
 
     fn suspects(&self, column: usize, values: &Column) -> bool {
         Limits::concern(self.types[column])
+            || self.limits[column].scale.is_some()
             || matches!(&values.values, Values::Varlen(text) if self.refuses_empty || text.bytes.contains(&0))
     }
 

@@ -64,3 +64,18 @@ fn without_a_driver_manager_only_odbc_fails() {
     );
     assert!(!done.exits(1).says(&["ODBC needs unixODBC"]).stderr.contains("hunter2"));
 }
+
+#[test]
+fn a_number_of_more_than_38_digits_is_not_rounded() {
+    let database = Odbc(Postgres::new());
+    database.execute("CREATE TABLE t (n numeric(50,2))");
+    let project = Project::between(&database, &database);
+    project.job("J", load_job(""));
+    for number in ["1.555", "1e-3"] {
+        project.write("in.csv", format!("n\n{number}\n"));
+        project.fail("J", &[]).says(&["more decimal places"]);
+    }
+    project.write("in.csv", "n\n1.550\n");
+    project.run("J", &[]);
+    assert_eq!(database.rows("SELECT n FROM t"), ["1.55"]);
+}
