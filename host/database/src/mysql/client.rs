@@ -45,6 +45,10 @@ impl Client {
                 {
                     Conn::new(settings.options.clone().ssl_opts(None)).await
                 }
+                Err(error) => match settings.for_named_host(&root_cause(&error)) {
+                    Some(options) => Conn::new(options).await,
+                    None => Err(error),
+                },
                 connected => connected,
             }
         };

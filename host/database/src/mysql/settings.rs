@@ -15,6 +15,8 @@ pub(crate) struct Settings {
     pub(super) options: OptsBuilder,
     /// A server that has no TLS is used without.
     pub(super) tls_is_optional: bool,
+    /// For `VERIFY_CA`, where the certificate may be for any host.
+    pub(super) any_host: Option<SslOpts>,
     pub(super) timeout: Duration,
     pub(super) place: String,
 }
@@ -56,6 +58,11 @@ impl Settings {
             "preferred"
         };
         let mode = spelled(option("ssl-mode").unwrap_or(usual));
+        if file("ssl-cert").is_some() != file("ssl-key").is_some() {
+            return Err(Failure::cannot_connect(
+                "its URL needs both ssl-cert and ssl-key, or neither",
+            ));
+        }
         let tls = SslOpts::default()
             .with_disable_built_in_roots(file("ssl-ca").is_some())
             .with_root_certs(file("ssl-ca").into_iter().map(Into::into).collect())
@@ -86,6 +93,7 @@ impl Settings {
             Failure::cannot_connect("its URL names no database: mysql://USER@HOST/DATABASE")
         })?;
         Ok(Settings {
+            any_host: tls.clone().filter(|_| mode == "verifyca"),
             place: format!(
                 "mysql://{}/{database}",
                 socket.clone().unwrap_or(format!("{host}:{port}"))
@@ -104,5 +112,16 @@ impl Settings {
                 number(option("connect-timeout"), 10, "connect-timeout")?.into(),
             ),
         })
+    }
+
+    /// Options that expect a host which the refused certificate names, if any host will do.
+    ///
+    /// The client library's own switch for this looks for words that rustls no longer uses.
+    pub(super) fn for_named_host(&self, refusal: &str) -> Option<OptsBuilder> {
+        let (_, names) = refusal.split_once("is only valid for ")?;
+        let (name, _) = names.split_once('(')?.1.split_once(')')?;
+        let host = name.trim_matches('"').replace('*', "any");
+        let tls = self.any_host.clone()?.with_danger_tls_hostname_override(Some(host));
+        Some(self.options.clone().ssl_opts(Some(tls)))
     }
 }

@@ -36,8 +36,9 @@ fn client(port: u16) -> Command {
     client
 }
 
-static SERVER: LazyLock<Server> = LazyLock::new(|| {
-    let mut server = Server::new();
+static SERVER: LazyLock<Server> = LazyLock::new(|| start(Server::new(), &[]));
+
+fn start(mut server: Server, more: &[&str]) -> Server {
     let data = format!("--datadir={}/data", server.folder.display());
     let (program, option) = match PROGRAMS.0.ends_with("mariadbd") {
         true => (
@@ -50,12 +51,13 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let (port, socket) = (server.port, format!("--socket={}/socket", server.folder.display()));
     let fixed = "--no-defaults --bind-address=127.0.0.1 --loose-mysqlx=0 --default-time-zone=+05:30 --sql-mode= --innodb-flush-log-at-trx-commit=0";
     let listen = format!("--port={port}");
-    let arguments: Vec<_> = fixed.split(' ').chain([data.as_str(), &socket, &listen]).collect();
+    let mut arguments: Vec<_> = fixed.split(' ').chain([data.as_str(), &socket, &listen]).collect();
+    arguments.extend_from_slice(more);
     server.start(&PROGRAMS.0, &arguments, "KILL", || {
         client(port).args(["-e", "DO 0"]).output().unwrap().status.success()
     });
     server
-});
+}
 
 pub struct Mysql(String);
 
@@ -290,4 +292,33 @@ fn a_number_never_picks_a_label_by_its_position() {
     project.write("in.csv", "id,e,s\n1,1,a\n2,5,b\n");
     project.run("J", &[]);
     assert_eq!(database.rows("SELECT * FROM t ORDER BY id"), ["1|1|a", "2|5|b"]);
+}
+
+#[test]
+fn ssl_mode_means_what_it_does_in_the_mysql_client() {
+    let (server, project) = (Server::new(), Project::empty());
+    let openssl = programs("openssl", [], "openssl").join("openssl");
+    let signed = "-CA ca.crt -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
+    for (name, more) in [("ca", ""), ("stranger", ""), ("server", signed)] {
+        let request = format!(
+            "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
+        );
+        Done::of(server.command(&openssl).args(request.split_whitespace())).exits(0);
+    }
+    let folder = server.folder.display().to_string();
+    let (cert, key) =
+        (format!("--ssl-cert={folder}/server.crt"), format!("--ssl-key={folder}/server.key"));
+    let server = start(server, &[cert.as_str(), key.as_str()]);
+    let check = |host: &str, options: &str| {
+        let url = format!("mysql://root@{host}:{}/mysql?{options}", server.port);
+        project.connect(&url, &url);
+        project.call(&["check", "--connect"])
+    };
+    let identity = format!("ssl-mode=VERIFY_IDENTITY&ssl-ca={folder}/ca.crt");
+    check("127.0.0.1", "ssl-mode=REQUIRED").exits(0);
+    check("127.0.0.1", &format!("ssl-ca={folder}/ca.crt")).exits(0);
+    check("127.0.0.1", &format!("ssl-ca={folder}/stranger.crt")).exits(2).says(&["UnknownIssuer"]);
+    check("localhost", &identity).exits(0);
+    check("127.0.0.1", &identity).exits(2).says(&["not valid for name"]);
+    check("127.0.0.1", "ssl-cert=mine.crt").exits(2).says(&["ssl-key"]);
 }
