@@ -17,7 +17,7 @@ const QUERIES: [(&str, &str); 8] = [
     ("odbc-postgres", POSTGRES),
     (
         "mysql",
-        "SELECT NULL, table_name FROM information_schema.tables WHERE table_schema = database() AND table_type <> 'VIEW' ORDER BY data_length DESC, 2",
+        "SELECT NULL, table_name FROM information_schema.tables WHERE table_schema = database() AND table_type NOT IN ('VIEW', 'SEQUENCE') ORDER BY data_length DESC, 2",
     ),
     (
         "db2",

@@ -322,3 +322,14 @@ fn ssl_mode_means_what_it_does_in_the_mysql_client() {
     check("127.0.0.1", &identity).exits(2).says(&["not valid for name"]);
     check("127.0.0.1", "ssl-cert=mine.crt").exits(2).says(&["ssl-key"]);
 }
+
+#[test]
+fn a_sequence_is_not_copied_as_a_table() {
+    let (project, database) = project();
+    database.execute("CREATE TABLE t (id int)");
+    if PROGRAMS.0.ends_with("mariadbd") {
+        database.execute("CREATE SEQUENCE numbers");
+    }
+    project.call(&["copy", &database.url(), "out/"]).exits(0);
+    assert!(project.has("out/t.csv") && !project.has("out/numbers.csv"));
+}
