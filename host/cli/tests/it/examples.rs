@@ -46,6 +46,13 @@ fn the_nightly_load_runs_night_after_night() {
 }
 
 #[test]
+fn the_nightly_jobs_pass_their_tests_without_a_database() {
+    let project = example("nightly");
+    assert!(project.call(&["test"]).exits(0).stdout.contains("3 passed, 0 failed"));
+    assert!(!project.has("out"));
+}
+
+#[test]
 fn a_value_file_is_made_from_a_table() {
     let project = example("value-file");
     project.run("extract", &[]);
