@@ -104,3 +104,22 @@ fn a_mistake_in_a_test_is_shown_at_its_place() {
     }
     Project::new().call(&["test"]).exits(2).says(&["no tests"]);
 }
+
+#[test]
+fn a_source_does_not_use_up_the_rows_that_it_reads() {
+    let project = Project::new();
+    let database = project.database("source");
+    database.execute_batch("CREATE TABLE queue (n INTEGER); INSERT INTO queue VALUES (1)").unwrap();
+    for sql in [
+        "DELETE FROM queue RETURNING n",
+        "/* take */ update queue SET n = 2 RETURNING n",
+        "WITH one AS (SELECT 1) DELETE FROM queue RETURNING n",
+    ] {
+        let source = stage("src", "database", &format!("connection = 'source'\nsql = '{sql}'"));
+        project.job("j", source + &save("src", "out.csv"));
+        project.call(&["preview", "j"]).exits(1).says(&["`after_sql`"]);
+        project.fail("j", &[]).says(&["`after_sql`"]);
+    }
+    let left: i64 = database.query_row("SELECT n FROM queue", [], |row| row.get(0)).unwrap();
+    assert_eq!(left, 1);
+}

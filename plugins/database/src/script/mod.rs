@@ -18,6 +18,17 @@ pub struct Script {
     /// The first word of a statement that begins or ends a transaction, or cannot be part of one.
     pub outside_transaction: Option<String>,
     pub leaves_transaction_open: bool,
+    /// It is a DELETE or an UPDATE, or returns the rows of one within a WITH.
+    pub alters_rows: bool,
+}
+
+fn alters_rows(tokens: &[Token]) -> bool {
+    let alters = |token: &Token| token.is_word("DELETE") || token.is_word("UPDATE");
+    let returns = tokens.iter().any(|token| token.is_word("RETURNING"));
+    let first = tokens.iter().find(|token| token.is_code());
+    first.is_some_and(|first| {
+        alters(first) || (first.is_word("WITH") && returns && tokens.iter().any(alters))
+    })
 }
 
 impl Script {
@@ -30,6 +41,7 @@ impl Script {
             statements: Vec::new(),
             outside_transaction: None,
             leaves_transaction_open: false,
+            alters_rows: alters_rows(&tokens),
         };
         let first = tokens.iter().find(|token| token.is_code());
         let is_block = dialect.syntax.blocks

@@ -73,7 +73,16 @@ impl Source {
             let sql = self.settings.sql.as_ref().ok_or("it has no `sql`")?;
             // An incremental load puts the query inside another, which has its own placeholders.
             let mode = if self.settings.incremental.is_some() { Literal } else { Bound };
-            return Ok((database.script_with(sql, mode)?.only_statement()?, None));
+            let script = database.script_with(sql, mode)?;
+            let (alters_rows, query) = (script.alters_rows, script.only_statement()?);
+            if alters_rows {
+                return Err(
+                    "`sql` deletes or updates rows, which a failed job or a preview would \
+                            not undo; SELECT them here, and change them in `after_sql`"
+                        .into(),
+                );
+            }
+            return Ok((query, None));
         };
         match Written::new(setting, database.dialect)?.find(database)? {
             Found::Missing(_) => {
