@@ -171,3 +171,10 @@ fn a_schema_file_describes_a_source_or_a_target() {
     project.write("orders.schema", "record (\nid: int32 {prefix=2};)");
     project.fail("J", &[]).says(&["orders.schema, line 2", "prefix"]);
 }
+
+#[test]
+fn a_comma_in_a_json_string_is_not_guessed_at() {
+    let keys = "format = 'jsonl'\ncolumns = ['n decimal(9,3)']";
+    assert_eq!(copied("{\"n\":1.234}\n{\"n\":\"1,5\"}\n", keys, ""), "n\n1.234\n1.500\n");
+    refused("{\"n\":\"1,5\"}\n{\"n\":\"1,234\"}\n", keys, "", &["line 2", "`format`"]);
+}

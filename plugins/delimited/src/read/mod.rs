@@ -58,9 +58,9 @@ pub struct Layout<R> {
 }
 
 impl<R: Records> Layout<R> {
-    /// The layout of the records that start `sample`, whose decimal mark is the dot.
+    /// The layout of the records that start `sample`, whose decimal mark is not known.
     pub fn new(sample: &Sample, records: R, places: Vec<usize>) -> Layout<R> {
-        let places = places.into_iter().map(|place| (place, Point::Dot)).collect();
+        let places = places.into_iter().map(|place| (place, Point::Unknown)).collect();
         Layout { name: sample.name.clone(), records, places, first_line: sample.line, header: None }
     }
 
