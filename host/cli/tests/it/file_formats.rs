@@ -178,3 +178,9 @@ fn a_comma_in_a_json_string_is_not_guessed_at() {
     assert_eq!(copied("{\"n\":1.234}\n{\"n\":\"1,5\"}\n", keys, ""), "n\n1.234\n1.500\n");
     refused("{\"n\":\"1,5\"}\n{\"n\":\"1,234\"}\n", keys, "", &["line 2", "`format`"]);
 }
+
+#[test]
+fn objects_with_none_of_the_columns_are_warned_of() {
+    let project = copying("{\"data\":{\"id\":1}}\n", "format = 'jsonl'\ncolumns = ['id']", "");
+    project.call(&["run", "J"]).exits(0).says(&["none of the `columns`", "`data`"]);
+}

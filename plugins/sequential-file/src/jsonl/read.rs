@@ -107,6 +107,13 @@ impl Objects {
                 restage_sdk::context::log(restage_sdk::context::Level::Warning, &doubt);
             }
         }
+        if columns.rest.is_none() && !keys.is_empty() && others.len() == keys.len() {
+            let doubt = format!(
+                "{}: its first objects have none of the `columns`, but keys such as `{}`",
+                sample.name, keys[0]
+            );
+            restage_sdk::context::log(restage_sdk::context::Level::Warning, &doubt);
+        }
         columns.settle(others)?;
         if columns.listed.is_empty() {
             return first_fault.map_or(Ok(None), Err);
