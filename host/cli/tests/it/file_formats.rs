@@ -184,3 +184,13 @@ fn objects_with_none_of_the_columns_are_warned_of() {
     let project = copying("{\"data\":{\"id\":1}}\n", "format = 'jsonl'\ncolumns = ['id']", "");
     project.call(&["run", "J"]).exits(0).says(&["none of the `columns`", "`data`"]);
 }
+
+#[test]
+fn a_comment_in_a_schema_file_ends_with_any_line_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        let project = copying("a\n1\n", "schema_file = 'in.schema'", "");
+        project.write("in.schema", format!("// One column{end}record (a: int32;){end}"));
+        project.run("J", &[]);
+        assert_eq!(project.read("out.csv"), "a\n1\n");
+    }
+}

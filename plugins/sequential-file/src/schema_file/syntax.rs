@@ -27,6 +27,7 @@ pub struct Property {
 }
 
 pub fn parse(text: &str) -> Result<Record> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut parser = Parser { rest: text.trim_start_matches('\u{feff}'), line: 1 };
     parser.record().map_err(|expected| {
         let found = parser.rest.lines().next().map_or("the end".into(), quoted);
