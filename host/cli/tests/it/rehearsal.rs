@@ -99,6 +99,7 @@ fn a_mistake_in_a_test_is_shown_at_its_place() {
         ("given.src = []\nexpect.nowhere = []", "no link `nowhere`"),
         ("given.src = []\nexpects.t = []", "did you mean `expect`"),
         ("given.src = []", "expects nothing"),
+        ("given.src = [{ n = 1 }]\nexpect.t = [{ n = 5, N = 1 }]", "twice"),
     ] {
         tested(tests).exits(2).says(&["tests/deep/j.toml:", message]);
     }

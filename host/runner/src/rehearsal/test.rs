@@ -160,8 +160,12 @@ fn cells(
 ) -> Result<Vec<Vec<Option<String>>>, Diagnostic> {
     let row = |row: &Row| {
         let mut cells = vec![None; schema.fields.len()];
+        let mut named = vec![false; schema.fields.len()];
         for (name, value) in row {
             let position = position(test, link, schema, name)?;
+            if std::mem::replace(&mut named[position], true) {
+                return Err(test.mistake(name, format!("this row names `{}` twice", name.text)));
+            }
             if let Some(value) = value {
                 let parsed = text::parse(&value.text, schema.fields[position].ty, Rounding::Exact);
                 cells[position] = parsed.map_err(|why| test.mistake(value, why))?.to_text();
