@@ -102,6 +102,12 @@ impl Request {
             ..Call::default()
         };
         let accepted = self.parameters.iter().map(|(name, text)| {
+            // A scheduler's variable that is not set must not quietly mean the set's defaults.
+            if text.is_empty() && flow.parameter_sets.contains(name) {
+                return Err(format!(
+                    "`{name}=` names no value file; for the set's defaults, leave it out"
+                ));
+            }
             call.parameters.extend([flow.accept(name, Some(text))?]);
             Ok(())
         });

@@ -237,3 +237,14 @@ fn a_loop_does_not_cut_a_secret_into_items() {
     let done = project.fail("S", &["--param", "KEY=sword,fish"]).says(&["inside a secret"]);
     assert!(!done.stderr.contains("sword"), "{}", done.stderr);
 }
+
+#[test]
+fn a_value_file_s_name_cannot_be_empty() {
+    let project = Project::new();
+    project.write(
+        "ParameterSets/DB.toml",
+        "[parameters]\nHOST = { type = 'string', default = 'test' }",
+    );
+    project.sequence("S", "parameter_sets = ['DB']\n[activities.a]\ntype = 'gate'");
+    project.call(&["run", "S", "--param", "DB="]).exits(2).says(&["names no value file"]);
+}

@@ -9,6 +9,9 @@ use super::{Settings, quote_table};
 use crate::{Failure, Result, TableName, marker};
 
 const PREFIX: &str = "restage_new_";
+/// MariaDB's or MySQL's, under which keys that differ only in spaces at the end stay apart.
+const EXACT_COLLATION: &str = "SELECT collation_name FROM information_schema.collations \
+    WHERE collation_name IN ('utf8mb4_nopad_bin', 'utf8mb4_0900_bin')";
 const NO_SUCH_TABLE: &str = "42S02";
 
 #[derive(Clone)]
@@ -77,8 +80,10 @@ pub(super) fn create(client: &mut Client, name: TableName, definition: &str) -> 
     client.transaction.iter_mut().for_each(|transaction| transaction.asides.push(aside.clone()));
     let mut other = Client::connect(&client.settings)?;
     sweep(&mut other).ok();
+    let exact: Vec<String> = other.select(EXACT_COLLATION, ())?;
+    let collation = exact.first().map_or("utf8mb4_bin", String::as_str);
     other.run(format!(
-        "CREATE TABLE {} {definition} ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin",
+        "CREATE TABLE {} {definition} ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE {collation}",
         quote_table(&stand_in)
     ))?;
     Ok(stand_in)

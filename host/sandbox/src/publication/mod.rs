@@ -130,6 +130,9 @@ impl Work {
         let staged = lock(&self.publication.files).clone();
         staged.iter().try_for_each(|file| file.finish())?;
         let files: Vec<_> = staged.iter().map(|file| file.placement.clone()).collect();
+        if let Some(database) = files.iter().find(|file| self.databases.is_file(&file.target)) {
+            bail!("cannot write {}: it is one of this job's databases", database.name());
+        }
         let intent = Intent { commits: self.databases.prepare(&self.context)?, files, report };
         if intent.commits.is_empty() && intent.files.is_empty() {
             return self.databases.commit();

@@ -105,6 +105,14 @@ impl HostSession for State {
         })
     }
 
+    fn claim(&mut self, session: Resource<Session>, name: wit::TableName) -> Result<bool> {
+        let (mut claimed, name) = (lock(&self.table.get(&session)?.line.claimed), name.into());
+        let was_claimed = claimed.contains(&name);
+        ensure!(claimed.len() < crate::limits::HANDLES, "it claims too many tables");
+        claimed.extend((!was_claimed).then_some(name));
+        Ok(was_claimed)
+    }
+
     fn create_aside(
         &mut self,
         session: Resource<Session>,

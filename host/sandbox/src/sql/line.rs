@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use restage_database::{Access, Database, Identity, Interrupt, Lease, Session};
+use restage_database::{Access, Database, Identity, Interrupt, Lease, Session, TableName};
 
 use crate::{Cancel, Context, Site, lock};
 
@@ -63,6 +63,8 @@ impl Endpoint {
 pub(super) struct Line {
     lease: Mutex<Option<Lease>>,
     caller: Arc<Mutex<Caller>>,
+    /// The tables that stages have written on it.
+    pub claimed: Mutex<Vec<TableName>>,
 }
 
 #[derive(Default)]
@@ -89,7 +91,7 @@ impl Line {
             stopped && grace.is_none_or(|until| Instant::now() > until)
         });
         let lease = blame(site, database.open(access, &interrupt))?;
-        Ok(Arc::new(Line { lease: Mutex::new(Some(lease)), caller }))
+        Ok(Arc::new(Line { lease: Mutex::new(Some(lease)), caller, claimed: Mutex::default() }))
     }
 
     pub fn with<T>(

@@ -209,6 +209,11 @@ impl Databases {
         Ok(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(places.join("\0").as_bytes())))
     }
 
+    /// Whether this file is one of the job's databases.
+    pub fn is_file(&self, path: &Path) -> bool {
+        lock(&self.endpoints).iter().any(|endpoint| endpoint.database.file() == Some(path))
+    }
+
     /// Every stage has succeeded: does all that is left but the commits, and lists those.
     pub fn prepare(&self, context: &Context) -> Result<Vec<Commit>> {
         for Deferred { stage, connection, statements } in lock(&self.deferred).drain(..) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use restage_sdk::Result;
 use restage_sdk::data::{DataType, Field, Schema};
-use restage_sdk::sql::{Found, Statement, Table, TableColumn, TableName};
+use restage_sdk::sql::{self, Found, Statement, Table, TableColumn, TableName};
 
 use crate::connected::{Connected, about, plain};
 use crate::dialect::Dialect;
@@ -33,6 +33,13 @@ pub fn prepare(
     let found = written.find(database)?;
     if let Found::Table(table) = &found {
         refuse_action(database, table, action)?;
+        let empties = matches!(action, TableAction::Truncate | TableAction::Replace);
+        if database.session.claim(&table.name) && empties {
+            return Err(format!(
+                "an earlier stage of this job writes {}, and its rows would be lost; let this one append",
+                shown(&table.name)
+            ));
+        }
     }
     let (name, mut statements) = match (found, action) {
         (Found::Missing(_), _) if !action.creates() => return Err(missing(settings, setting)),
@@ -62,6 +69,12 @@ pub fn prepare(
             database.session.create_aside(&table.name, &definition).map_err(about(&subject))?;
     } else {
         database.execute(&statements).map_err(about(&subject))?;
+        // Only now is the name known as the database spells it.
+        if !sql::is_alone(&settings.connection.0).map_err(about(&subject))?
+            && let Found::Table(made) = written.find(database)?
+        {
+            database.session.claim(&made.name);
+        }
     }
     database.inform(&format!("{verb} {subject}"));
     Ok(Some(Prepared { table, is_new: true, add_key }))

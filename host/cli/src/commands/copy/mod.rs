@@ -133,11 +133,11 @@ fn run(plan: &Plan) -> Result<ExitCode> {
                 .map(|file| format!("{} exists already", file.display())),
         );
         occupied.dedup();
-        ensure!(
-            occupied.is_empty(),
-            "{}\nnothing was copied; --append adds to a target, and --replace replaces it",
-            occupied.join("\n")
-        );
+        let advice = match occupied.iter().any(|why| why.contains(" already")) {
+            true => "; --append adds to a target, and --replace replaces it",
+            false => "",
+        };
+        ensure!(occupied.is_empty(), "{}\nnothing was copied{advice}", occupied.join("\n"));
     }
     let request = Request {
         flow: SEQUENCE.into(),

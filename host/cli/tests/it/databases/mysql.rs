@@ -333,3 +333,12 @@ fn a_sequence_is_not_copied_as_a_table() {
     project.call(&["copy", &database.url(), "out/"]).exits(0);
     assert!(project.has("out/t.csv") && !project.has("out/numbers.csv"));
 }
+
+#[test]
+fn keys_of_a_new_table_differ_by_case_and_by_spaces_at_the_end() {
+    let (project, database) = project();
+    project.write("in.csv", "k\na\n\"a \"\nA\n");
+    project.job("J", load_job("table_action = 'create'\nwrite_mode = 'upsert'\nkeys = ['k']"));
+    project.run("J", &[]);
+    assert_eq!(database.rows("SELECT count(*) FROM t"), ["3"]);
+}

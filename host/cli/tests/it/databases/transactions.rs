@@ -206,3 +206,32 @@ fn a_timeout_stops_a_statement_and_a_wait_for_a_lock() {
     project.job("J", load_job(&format!("{REPLACE}\ntimeout = '1s'")));
     project.fail("J", &[]).says(&["`dst`", "timed out"]);
 }
+
+#[test]
+fn a_second_target_cannot_empty_what_the_first_wrote() {
+    on_every_kind(|project, database| {
+        project.write("in.csv", "n\n1\n");
+        let second =
+            |action| into_database("again", &format!("table = 'T'\ntable_action = '{action}'"));
+        project.job("J", load_job("table_action = 'create'") + &second("replace"));
+        project.fail("J", &[]).says(&["stage `again`"]);
+        database.execute("CREATE TABLE t (n int)");
+        project.job("J", load_job("table_action = 'truncate'") + &second("truncate"));
+        project.fail("J", &[]).says(&["its rows would be lost"]);
+        project.job("J", load_job("table_action = 'truncate'") + &second("append"));
+        project.run("J", &[]);
+        assert_eq!(database.rows("SELECT * FROM t"), ["1", "1"]);
+    });
+}
+
+#[test]
+fn a_file_target_cannot_replace_the_job_s_database() {
+    let project = Project::new();
+    project.database("source").execute_batch("CREATE TABLE t (n int)").unwrap();
+    project.job(
+        "J",
+        from_database("table = 't'") + &into_file("out", "src").replace("out.csv", "source.db"),
+    );
+    project.fail("J", &[]).says(&["one of this job's databases"]);
+    project.database("source").execute_batch("SELECT * FROM t").unwrap();
+}
