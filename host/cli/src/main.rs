@@ -23,7 +23,8 @@ use restage_sandbox::{Builtin, Offer, Plugins};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const BUILTIN: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
+/// As a constant, each use would embed its own copy of the components.
+static BUILTIN: &[Builtin] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
 
 /// The exit code of a call that was refused, or of a project that has mistakes.
 const INVALID: u8 = 2;

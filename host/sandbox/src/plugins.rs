@@ -51,7 +51,7 @@ pub(crate) struct Plugin {
 
 enum Source {
     Builtin(&'static Builtin),
-    File(ThirdParty),
+    File(Box<ThirdParty>),
 }
 
 struct Entry {
@@ -73,11 +73,10 @@ impl Plugins {
     }
 
     pub fn with(mut self, third_party: impl IntoIterator<Item = ThirdParty>) -> Plugins {
-        self.entries.extend(
-            third_party
-                .into_iter()
-                .map(|plugin| Entry { source: Source::File(plugin), offers: OnceLock::new() }),
-        );
+        self.entries.extend(third_party.into_iter().map(|plugin| Entry {
+            source: Source::File(Box::new(plugin)),
+            offers: OnceLock::new(),
+        }));
         self
     }
 

@@ -1,24 +1,9 @@
 //! The EBCDIC code pages, which `encoding_rs` lacks.
 
-/// Code page 37, sixteen bytes a line. Both of its line ends, 0x15 and 0x25, are line feeds.
-const US: [&str; 16] = [
-    "\x00\x01\x02\x03\u{9c}\x09\u{86}\x7f\u{97}\u{8d}\u{8e}\x0b\x0c\x0d\x0e\x0f",
-    "\x10\x11\x12\x13\u{9d}\x0a\x08\u{87}\x18\x19\u{92}\u{8f}\x1c\x1d\x1e\x1f",
-    "\u{80}\u{81}\u{82}\u{83}\u{84}\x0a\x17\x1b\u{88}\u{89}\u{8a}\u{8b}\u{8c}\x05\x06\x07",
-    "\u{90}\u{91}\x16\u{93}\u{94}\u{95}\u{96}\x04\u{98}\u{99}\u{9a}\u{9b}\x14\x15\u{9e}\x1a",
-    " \u{a0}âäàáãåçñ¢.<(+|",
-    "&éêëèíîïìß!$*);¬",
-    "-/ÂÄÀÁÃÅÇÑ¦,%_>?",
-    "øÉÊËÈÍÎÏÌ`:#@'=\"",
-    "Øabcdefghi«»ðýþ±",
-    "°jklmnopqrªºæ¸Æ¤",
-    "µ~stuvwxyz¡¿ÐÝÞ®",
-    "^£¥·©§¶¼½¾[]¯¨´×",
-    "{ABCDEFGHI\u{ad}ôöòóõ",
-    "}JKLMNOPQR¹ûüùúÿ",
-    "\\÷STUVWXYZ²ÔÖÒÓÕ",
-    "0123456789³ÛÜÙÚ\u{9f}",
-];
+/// A byte of code page 37. Both of its line ends, 0x15 and 0x25, are line feeds.
+fn us(byte: u8) -> char {
+    if byte == 0x15 { '\n' } else { restage_data::ebcdic::decode(byte) }
+}
 
 /// A page's number, that of its twin with the euro sign, and the characters that it has in place
 /// of those of page 37.
@@ -47,5 +32,5 @@ pub fn characters(number: u32) -> Option<Vec<char>> {
     let national = |character| {
         replace(character, theirs.chars().zip(ours.chars()).find(|pair| pair.0 == character))
     };
-    Some(US.concat().chars().map(|character| replace(national(character), euro)).collect())
+    Some((0..=u8::MAX).map(us).map(|character| replace(national(character), euro)).collect())
 }

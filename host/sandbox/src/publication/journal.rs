@@ -174,11 +174,15 @@ impl Journal {
                 |record| if let Record::Staged(path) = record { Some(path.clone()) } else { None },
             )
             .collect();
-        // While there is an intent, a staged file that is gone counts as published.
-        if self.file.set_len(0).is_ok() {
+        // While there is an intent, a staged file that is gone counts as published. Emptying a file
+        // makes ext4 flush it, so that is done only where it matters.
+        if self.intent().is_some() && !self.is_done() {
+            if self.file.set_len(0).is_err() {
+                return;
+            }
             staged.iter().for_each(|path| drop(self.add(Record::Staged(path.clone()))));
-            staged.iter().for_each(|path| drop(fs::remove_file(path)));
-            fs::remove_file(&self.path).ok();
         }
+        staged.iter().for_each(|path| drop(fs::remove_file(path)));
+        fs::remove_file(&self.path).ok();
     }
 }
