@@ -155,3 +155,19 @@ fn what_depended_on_partitions_or_is_not_understood_is_a_gap() {
         assert!(report["gaps"][0]["what"].as_str().unwrap().contains(said), "{report}");
     }
 }
+
+#[test]
+fn a_merge_fails_on_a_key_that_repeats_in_its_master() {
+    let job = Design::job("merged", &[])
+        .stage("m", "PxMerge", &["-key>id"])
+        .read("master a m", &["id int"], &[])
+        .read("updates b m", &["id int", "n int"], &[])
+        .write("m c out", &["id int = a.id", "n int = b.n"], &[]);
+    let project = complete(&[job], &[]);
+    project.write("updates.csv", "1,10\n");
+    project.write("master.csv", "1\n");
+    project.run("merged", &[]);
+    assert_eq!(project.read("out.csv"), "1,10\n");
+    project.write("master.csv", "1\n1\n");
+    project.fail("merged", &[]).says(&["a key repeats in the master of m"]);
+}

@@ -128,6 +128,7 @@ impl Job<'_, '_, '_> {
         let joined = self.joined(if drops { "inner" } else { "left" })?;
         let (master, keys) =
             (self.rows[self.stage.inputs[0]].clone(), order::keys(&self.stage.properties));
+        self.refuse_repeats(&master, &keys);
         for (place, update) in self.stage.outputs.iter().zip(&self.stage.inputs).skip(1) {
             let (rows, name) = (self.rows[*update].clone(), &self.design.links[*place].name);
             let table = reading("lookup", &rows)
@@ -138,6 +139,20 @@ impl Job<'_, '_, '_> {
             self.map_link(*place, &rejected, &|mapped| Some(column(&mapped.name)));
         }
         self.finish(&joined, self.stage.outputs.iter().copied().take(1))
+    }
+
+    /// A Merge gives an update to the first master row of its key, and a join to every one.
+    fn refuse_repeats(&mut self, master: &Rows, keys: &[Key]) {
+        let counts = reading("aggregator", master)
+            .with("keys", list(order::grouping(keys, master)))
+            .with("columns", list(["master_rows = count(*)"]));
+        let counts = master.from(self.add(&format!("{}_masters", self.name), counts));
+        let constraint = format!(
+            "If master_rows = 1 Then 0 Else Len(ForceError('a key repeats in the master of {}'))",
+            self.name
+        );
+        let guard = reading("transformer", &counts).with("constraint", constraint);
+        self.add(&format!("{}_repeats", self.name), guard);
     }
 
     fn joined(&mut self, kind: &str) -> Outcome<Joined> {
