@@ -171,3 +171,32 @@ fn a_merge_fails_on_a_key_that_repeats_in_its_master() {
     project.write("master.csv", "1\n1\n");
     project.fail("merged", &[]).says(&["a key repeats in the master of m"]);
 }
+
+#[test]
+fn sql_that_would_be_lost_or_reordered_is_a_gap() {
+    let connector = |usage: &str| {
+        format!(
+            "-XMLProperties=<Properties><Connection><Server>XE</Server></Connection><Usage><TableName>t</TableName>{usage}</Usage></Properties>"
+        )
+    };
+    for (source, target, said) in [
+        ("<SQL><OtherClause>FETCH FIRST 1 ROW ONLY</OtherClause></SQL>", "", "another clause"),
+        (
+            "",
+            "<WriteMode>4</WriteMode><SQL><InsertStatement>INSERT INTO t (id) VALUES (ORCHESTRATE.id)</InsertStatement><UpdateStatement>UPDATE t SET n = ORCHESTRATE.n WHERE id = ORCHESTRATE.id</UpdateStatement></SQL>",
+            "statements of its own",
+        ),
+        (
+            "",
+            "<TableAction>3<TableActionFirst>1</TableActionFirst></TableAction><BeforeAfter>1<BeforeSQL>INSERT INTO t VALUES (0, 0)</BeforeSQL></BeforeAfter>",
+            "precedes the before SQL",
+        ),
+    ] {
+        let job = Design::job("job", &[])
+            .stage("from", "OracleConnectorPX", &[&connector(source)])
+            .stage("to", "OracleConnectorPX", &[&connector(target)])
+            .link("from rows to", &["id int", "n int"], &[], &[]);
+        let (_, report) = imported(&[job], &[]);
+        assert!(report["gaps"].to_string().contains(said), "{report}");
+    }
+}

@@ -56,6 +56,16 @@ impl Job<'_, '_, '_> {
                 self.source(&mut table, &properties, link)
             }?;
             self.around(&mut table, &properties, number == 0, is_last);
+            if table.contains_key("table_action")
+                && table.contains_key("before_sql")
+                && properties.is_on("tableactiontableactionfirst")
+            {
+                let advice = "Here `before_sql` runs first. Delete this gap if that is as good.";
+                self.flow.gap(
+                    &self.name,
+                    crate::Gap::new("a table action that precedes the before SQL", advice),
+                );
+            }
             let name = self.add_part(is_last, &link.name, table);
             if is_target {
                 self.database_rejects(&self.rows[*place].rejected(&name));
@@ -86,6 +96,9 @@ impl Job<'_, '_, '_> {
             .all("tablename")
             .find_map(|name| name.children.get("filter"))
             .or(properties.any(&["whereclause", "sqlwhereclause"]));
+        if query.is_none() && properties.any(&["otherclause", "sqlotherclause"]).is_some() {
+            return Err(self.unlike("a generated query that has another clause than WHERE"));
+        }
         match (query, clause) {
             (Some(query), _) if query.to_ascii_uppercase().contains("ORCHESTRATE.") => {
                 return Err(self.unlike("a sparse lookup"));

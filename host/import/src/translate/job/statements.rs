@@ -75,6 +75,7 @@ pub fn as_generated(statements: &[&str]) -> Option<Generated> {
             is(name, table)
                 && pairs(set).is_some_and(|set| {
                     inserted.iter().all(|name| set.contains(name) || keys.contains(name))
+                        && set.iter().all(|name| inserted.contains(name))
                 })
         }
         _ => false,
