@@ -200,3 +200,15 @@ fn sql_that_would_be_lost_or_reordered_is_a_gap() {
         assert!(report["gaps"].to_string().contains(said), "{report}");
     }
 }
+
+#[test]
+fn a_function_loses_its_fraction_on_the_way_into_an_integer() {
+    let job = Design::job("root", &[])
+        .stage("t", "CTransformerStage", &[])
+        .read("in a t", &["id int"], &[])
+        .write("t b out", &["root int = sqrt(a.id)"], &[]);
+    let project = complete(&[job], &[]);
+    project.write("in.csv", "8\n");
+    project.run("root", &[]);
+    assert_eq!(project.read("out.csv"), "2\n");
+}

@@ -9,6 +9,13 @@ use crate::translate::expression::{self, Token, as_name, column, negated};
 use crate::translate::table::{Put, list, named};
 use crate::translate::{Outcome, names};
 
+/// Functions that can make a fraction of whole numbers, texts or times.
+#[rustfmt::skip]
+const FRACTIONAL: [&str; 9] = [
+    "Sqrt", "Pwr", "Exp", "Ln", "Log10", "AsDouble", "AsFloat", "SecondsFromTime",
+    "SecondsSinceFromTimestamp",
+];
+
 /// One of a transformer's outputs.
 pub struct Output {
     pub link: usize,
@@ -128,6 +135,7 @@ impl Job<'_, '_, '_> {
             Token::Other(text) => text == "/" || text.contains('.'),
             Token::Name(name) => {
                 field(name).is_some_and(|field| field.is_number() && field.scale() != Some(0))
+                    || FRACTIONAL.iter().any(|own| own.eq_ignore_ascii_case(name))
             }
             Token::Text(_) => false,
         };
