@@ -112,3 +112,10 @@ fn an_edited_file_is_replaced_only_when_asked() {
     again(&["--overwrite"]).exits(0);
     assert!(project.read("jobs/job.toml").contains("newer"));
 }
+
+#[test]
+fn line_ends_of_cr_alone_are_named() {
+    let project = Project::empty();
+    project.write("export.dsx", copying("job", &[]).text().replace('\n', "\r"));
+    project.call(&["import", "export.dsx", "--into", "."]).exits(2).says(&["CR alone"]);
+}

@@ -17,6 +17,7 @@ pub(super) fn parse<'a>(text: &'a str, mut take: impl FnMut(Block<'a>)) -> Resul
     let mut lines = Lines { rest: text, number: 0 };
     let mut parse = || {
         while let Some(line) = lines.next() {
+            ensure!(!line.trim().contains('\r'), "its lines end in CR alone; use LF or CRLF");
             match line.trim().strip_prefix("BEGIN ") {
                 Some(kind) if WANTED.contains(&kind) => take(lines.block(kind, 0)?),
                 Some(kind) => lines.pass_over(kind)?,
