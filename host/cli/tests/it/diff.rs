@@ -23,6 +23,11 @@ fn order_and_spelling_make_no_difference() {
 }
 
 #[test]
+fn zero_has_no_sign() {
+    files("x,y\n-000.00,a\n", "x,y\n0.0,a\n").call(&["diff", "a.csv", "b.csv"]).exits(0);
+}
+
+#[test]
 fn repeats_zeros_nulls_and_columns_do() {
     for (a, b, said) in [
         ("x,y\n1,a\n1,a\n", "x,y\n1,a\n", "1 row only in A"),

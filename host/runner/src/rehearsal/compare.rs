@@ -199,6 +199,7 @@ fn plainly(text: &str) -> String {
     let trimmed = format!(r"RegexReplace({text}, '\.0*$|(\.\d*[1-9])0*$', '$1')");
     format!(
         r"If Index({text}, '.', 1) = 0 Then {text}
+          Else If RegexMatch({text}, '-0+\.0*') Then '0'
           Else If RegexMatch({text}, '[ +-]?\d+\.\d*') Then RegexReplace({trimmed}, '^[ +]?(-?)0*(\d)', '$1$2')
           Else If RegexMatch({text}, '(\d+-\d\d-\d\d )?\d\d:\d\d:\d\d\.\d+') Then {trimmed}
           Else {text}"
