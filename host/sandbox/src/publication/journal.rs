@@ -160,29 +160,26 @@ impl Journal {
             .unwrap_or_default()
     }
 
-    /// Forgets an intent of which nothing was carried out.
-    pub fn withdraw(&mut self) {
-        self.records.retain(|record| !matches!(record, Record::Publishing(_)));
+    /// Forgets an intent that will not be carried out.
+    pub fn withdraw(&mut self) -> Result<()> {
+        self.file.set_len(0)?;
+        let records = std::mem::take(&mut self.records).into_iter();
+        records
+            .filter(|record| matches!(record, Record::Key(_) | Record::Staged(_)))
+            .try_for_each(|record| self.add(record))
     }
 
     /// Removes the journal and what is still staged.
     pub fn discard(mut self) {
-        let staged: Vec<_> = self
-            .records
-            .iter()
-            .filter_map(
-                |record| if let Record::Staged(path) = record { Some(path.clone()) } else { None },
-            )
-            .collect();
-        // While there is an intent, a staged file that is gone counts as published. Emptying a file
-        // makes ext4 flush it, so that is done only where it matters.
-        if self.intent().is_some() && !self.is_done() {
-            if self.file.set_len(0).is_err() {
-                return;
-            }
-            staged.iter().for_each(|path| drop(self.add(Record::Staged(path.clone()))));
+        // While there is an intent, a staged file that is gone counts as published.
+        if self.intent().is_some() && !self.is_done() && self.withdraw().is_err() {
+            return;
         }
-        staged.iter().for_each(|path| drop(fs::remove_file(path)));
+        for record in &self.records {
+            if let Record::Staged(path) = record {
+                fs::remove_file(path).ok();
+            }
+        }
         fs::remove_file(&self.path).ok();
     }
 }

@@ -148,8 +148,7 @@ impl Work {
             let published =
                 self.databases.commit().and_then(|()| place_files(journal, &intent, &self.context));
             if published.is_err() && intent.commits.is_empty() && !journal.has_placed_anything() {
-                journal.withdraw();
-                return published;
+                return published.and(journal.withdraw());
             }
             published.map_err(|error| match intent.has_steps() {
                 true => error
