@@ -65,8 +65,12 @@ pub fn prepare(
     statements.push(plain(format!("CREATE TABLE {} {definition}", dialect.table(&table.name))));
     if dialect.creates_aside {
         statements.iter().for_each(|statement| database.show(&statement.text));
-        table.name =
-            database.session.create_aside(&table.name, &definition).map_err(about(&subject))?;
+        let made = database.session.create_aside(&table.name, &definition);
+        // Staged rows must be compared by the collations that the driver chose.
+        match made.and_then(|made| database.session.describe(&made)).map_err(about(&subject))? {
+            Found::Table(made) => table = made,
+            Found::Missing(_) => return Err(format!("{subject} was made, and cannot be found")),
+        }
     } else {
         database.execute(&statements).map_err(about(&subject))?;
         // Only now is the name known as the database spells it.
