@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use restage_sdk::context::{self, Level};
 use restage_sdk::{Problem, Result};
+use rquickjs::allocator::RustAllocator;
 use rquickjs::context::EvalOptions;
 use rquickjs::function::IntoArgs;
 use rquickjs::{Context, Ctx, Error, FromJs, Function, Object, Runtime};
@@ -54,7 +55,8 @@ impl Engine {
     /// The console is kept back until [`Engine::open_console`].
     pub fn new(program: &Program) -> Result<Engine> {
         let start = || -> rquickjs::Result<Engine> {
-            let runtime = Runtime::new()?;
+            // The default allocator cannot tell a block's size here, so large ones would not count.
+            let runtime = Runtime::new_with_alloc(RustAllocator)?;
             runtime.set_max_stack_size(STACK_BYTES);
             runtime.set_memory_limit((program.memory_mb as usize) << 20);
             let context = Box::leak(Box::new(Context::full(&runtime)?));

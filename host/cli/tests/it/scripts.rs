@@ -125,6 +125,7 @@ fn limits_end_the_job_even_where_bad_rows_are_dropped() {
     for (keys, body, said) in [
         ("timeout = '1s'", "for (;;) try { for (;;); } catch {}", "timed out"),
         ("memory_mb = 8", "const all = []; for (;;) all.push({});", "memory limit of 8 MB"),
+        ("memory_mb = 8", "Array.from({ length: 20 }, () => new Uint8Array(1e6));", "of 8 MB"),
         ("", "return row(input)", "stack"),
     ] {
         let code = format!("function row(input) {{ {body} }}");
