@@ -37,6 +37,11 @@ fn is_safe(mut digits: i128) -> bool {
     digits.unsigned_abs() < SAFE_DIGITS
 }
 
+/// Whether even its last whole digits are in doubt. A round one, such as 1e20, means what it says.
+fn is_past_its_digits(number: f64) -> bool {
+    number.abs() > SAFE_INTEGER as f64 && number.abs().to_string().trim_end_matches('0').len() > 15
+}
+
 #[inline]
 fn plain(ctx: &Ctx<'static>, value: &Value) -> rquickjs::Result<Js> {
     let number = |number| Js::new_number(ctx.clone(), number);
@@ -69,6 +74,9 @@ pub fn from_js(engine: &Engine, value: Js, field: &Field) -> Result<Value<'stati
         string.to_string().map(Value::from).map_err(half)
     } else if let Some(number) = value.as_float() {
         if field.ty.is_integer() && number.is_finite() && number.abs() > SAFE_INTEGER as f64 {
+            return Err(refuse(format!("{number} is past where numbers are exact; use a BigInt")));
+        }
+        if matches!(field.ty, DataType::Decimal(_)) && is_past_its_digits(number) {
             return Err(refuse(format!("{number} is past where numbers are exact; use a BigInt")));
         }
         Ok(Value::Double(number))

@@ -63,6 +63,15 @@ fn nothing_is_lost_or_altered_quietly() {
 }
 
 #[test]
+fn a_decimal_refuses_a_number_whose_whole_digits_are_in_doubt() {
+    let given = |code| one_row("columns = ['d decimal(38,0)']", code);
+    given("const row = () => ({ d: 2 ** 60 });").fail("J", &[]).says(&["use a BigInt"]);
+    let round = given("const row = () => ({ d: 1e20 });");
+    round.run("J", &[]);
+    assert_eq!(round.lines("out.csv"), ["d", "100000000000000000000"]);
+}
+
+#[test]
 fn a_row_that_throws_is_rejected_whole() {
     let keys = "[stages.bad]\ntype = 'sequential_file'\ninput = 's.rejects'\npath = 'bad.csv'";
     let code = "async function row({ id }) { return [{ id }, { id: id === 2 ? 'two' : -id }]; }";
