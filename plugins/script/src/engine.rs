@@ -8,7 +8,7 @@ use restage_sdk::{Problem, Result};
 use rquickjs::allocator::RustAllocator;
 use rquickjs::context::EvalOptions;
 use rquickjs::function::IntoArgs;
-use rquickjs::{Context, Ctx, Error, FromJs, Function, Object, Runtime};
+use rquickjs::{Context, Ctx, Error, FromJs, Function, Object, Persistent, Runtime};
 
 use crate::program::Program;
 
@@ -31,6 +31,8 @@ pub struct Engine {
     helpers: Object<'static>,
     memory_mb: u32,
     held: Held,
+    /// Whether a promise has failed since [`Engine::drain`] last looked.
+    has_rejected: Rc<Cell<bool>>,
 }
 
 /// Why JavaScript stopped.
@@ -64,8 +66,21 @@ impl Engine {
             let ctx = unsafe { Ctx::from_raw(context.as_raw()) };
             let held = Rc::new(RefCell::new(Some(Vec::new())));
             let prelude: Function = evaluate(&ctx, OURS, include_str!("js/prelude.js"))?;
-            let helpers = prelude.call((console(&ctx, held.clone())?, parameters(&ctx)?, OURS))?;
-            Ok(Engine { ctx, runtime, helpers, memory_mb: program.memory_mb, held })
+            let helpers: Object =
+                prelude.call((console(&ctx, held.clone())?, parameters(&ctx)?, OURS))?;
+            let has_rejected = Rc::new(Cell::new(false));
+            let note: Function<'static> = helpers.get("noteRejection")?;
+            let note: Persistent<Function<'static>> = Persistent::save(&ctx, note);
+            let flag = has_rejected.clone();
+            runtime.set_host_promise_rejection_tracker(Some(Box::new(
+                move |ctx, promise, reason, is_handled| {
+                    flag.set(true);
+                    if let Ok(note) = note.clone().restore(&ctx) {
+                        note.call::<_, ()>((promise, reason, is_handled)).ok();
+                    }
+                },
+            )));
+            Ok(Engine { ctx, runtime, helpers, memory_mb: program.memory_mb, held, has_rejected })
         };
         start().map_err(|error| format!("JavaScript cannot start: {error}"))
     }
@@ -85,7 +100,8 @@ impl Engine {
 
     /// Runs the script's top level.
     pub fn load(&self, program: &Program) -> Result<(), Failure> {
-        self.caught(evaluate(&self.ctx, &program.name, &program.source))
+        self.caught(evaluate::<()>(&self.ctx, &program.name, &program.source))?;
+        self.drain()
     }
 
     /// Does some work, unless it takes more than a moment.
@@ -130,10 +146,20 @@ impl Engine {
 
     /// What an `async` function gives in the end.
     pub fn settled(&self, value: Js) -> Result<Js, Failure> {
-        match value.as_promise() {
+        let value = match value.as_promise() {
             Some(promise) => self.caught(promise.finish()),
             None => Ok(value),
+        };
+        let rest = self.drain();
+        value.and_then(|value| rest.map(|()| value))
+    }
+
+    /// Finishes the work that nothing awaits, and fails if some of it threw and was not caught.
+    pub fn drain(&self) -> Result<(), Failure> {
+        if let Err(error) = self.ctx.drain_jobs() {
+            return Err(self.describe(self.caught(error.into_value(&self.ctx))?));
         }
+        if self.has_rejected.take() { self.helper("throwUnhandled", ()) } else { Ok(()) }
     }
 
     #[inline]

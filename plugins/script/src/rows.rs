@@ -68,7 +68,10 @@ impl Rows {
             let value = Property::from(to_js(engine, &self.value(given, *column))?);
             engine.caught(input.prop(key.clone(), value.writable().enumerable().configurable()))?;
         }
-        self.take(engine.caught(self.row.call((input,)))?, Some(given), page)
+        let returned = engine.caught(self.row.call((input,)));
+        // What a failed row has left undone must not be blamed on the next.
+        let returned = returned.inspect_err(|_| drop(engine.drain()))?;
+        self.take(returned, Some(given), page)
     }
 
     /// Adds the rows that the script has kept until the end.

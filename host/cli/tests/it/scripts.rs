@@ -49,6 +49,7 @@ fn nothing_is_lost_or_altered_quietly() {
         ("return { name: {} }", "JSON.stringify"),
         ("return { name: '😀'[0] }", "half of a character"),
         ("return new Map([['id', 1]])", "a row is an object"),
+        ("[1].forEach(async () => { await 0; throw 'late'; })", "late"),
         ("return 5", "a row is an object"),
         ("\n\ntotal = 1", "s.js:3: ReferenceError"),
         ("return { id: parameters.ID }", "no parameter `ID`"),
@@ -177,6 +178,8 @@ fn a_script_runs_alone_and_reaches_nothing() {
     assert_eq!(done.stdout, "[[\"A\"],\"undefined\",\"undefined\",\"undefined\"]\n");
     run("function main() { for (;;); }", &["--timeout", "100ms"]).exits(1).says(&["timed out"]);
     run("const main = () => import('fs');", &[]).exits(1);
+    run("const f = async () => { throw 'lost'; }; function main() { f(); }", &[]).exits(1);
+    run("async function main() { try { await Promise.reject(1); } catch {} }", &[]).exits(0);
     let depth = "const depth = (n) => (n ? 1 + depth(n - 1) : 0); const main = () => depth(700);";
     assert_eq!(run(depth, &[]).exits(0).stdout, "700\n");
 }

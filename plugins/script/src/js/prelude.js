@@ -51,9 +51,16 @@
   const parameters = Object.freeze(Object.setPrototypeOf(variables, unknown));
   Object.assign(globalThis, { parameters, console: { log: info, info, debug: info, warn, error: warn } });
   const given = new Set(Object.getOwnPropertyNames(globalThis));
+  const unhandled = new Map();
 
   return {
     guard,
+    noteRejection: (promise, reason, isHandled) => (isHandled ? unhandled.delete(promise) : unhandled.set(promise, reason)),
+    throwUnhandled() {
+      const reasons = [...unhandled.values()];
+      unhandled.clear();
+      if (reasons.length > 0) throw reasons[0];
+    },
     parameters: () => parameters,
     givenNames: () => given,
     long: (digits) => new LongDecimal(digits),
