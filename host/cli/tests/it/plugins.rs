@@ -127,6 +127,7 @@ fn a_new_plugin_takes_its_name_and_overwrites_nothing() {
         project.call(&["plugin", "new", &folder]).exits(2).says(&["is there already"]);
     }
     project.call(&["plugin", "new", "two words"]).exits(2).says(&["cannot be a plugin's name"]);
+    project.call(&["plugin", "new", "sort"]).exits(2).says(&["choose another name"]);
     project.call(&["plugin", "build", "."]).exits(2).says(&["restage plugin new"]);
 }
 

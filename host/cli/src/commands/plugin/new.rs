@@ -1,9 +1,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use restage_sandbox::{Kind, Plugins};
 
 use super::language::{Language, SDK_FOLDER, write};
-use crate::output;
+use crate::{BUILTIN, output};
 
 /// Make a folder with a plugin that works
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ impl New {
                 && name.chars().all(is_allowed),
             "`{name}` cannot be a plugin's name, which is a letter, then letters, digits, `_` and `-`"
         );
+        let is_taken = Plugins::new(BUILTIN).names(Kind::Stage).contains(&&*name);
+        ensure!(!is_taken, "Restage has the stage type `{name}` already; choose another name");
         let is_free =
             !folder.exists() || folder.read_dir().is_ok_and(|mut all| all.next().is_none());
         ensure!(is_free, "{shown} is there already");
